@@ -1,0 +1,1 @@
+"""The typed shape of every config, and how configs are composed and checked."""

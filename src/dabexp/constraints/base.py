@@ -1,0 +1,45 @@
+"""The interface of a constraint."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from dabexp.engine import Drafts
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The tokens that may be proposed at each position."""
+
+    ids: Tensor  # [rows, length, k]; a constraint's anchors come last
+    log_probabilities: Tensor | None = None  # the same shape, under the biased scores; only with anchors
+
+
+class Constraint(ABC):
+    hard = False  # whether a text that is not satisfied has failed
+
+    @abstractmethod
+    def score(self, drafts: Drafts) -> Tensor:  # -> [rows]
+        """Ranks texts: deterministic, and higher is better."""
+
+    @abstractmethod
+    def satisfied(self, drafts: Drafts) -> Tensor:  # -> [rows], bool
+        """Whether a chain may stop."""
+
+    @abstractmethod
+    def gradient(self, drafts: Drafts, candidates: Candidates, step: int) -> Tensor:  # -> [rows, length, k]
+        """The gradient of the constraint's surrogate in each candidate's entry."""
+
+    def attainment(self, drafts: Drafts) -> Tensor:  # -> [rows]
+        """The score between 0 and 1, the scale on which constraints are added up."""
+        return self.score(drafts).sigmoid()
+
+    @property
+    def anchors(self) -> list[int]:
+        """Tokens that are always candidates. With any, the constraint is shown the biased scores."""
+        return []
+
+    def arrange(self, drafts: Drafts, bias: Tensor) -> Tensor:  # [rows, length] -> the same
+        """Puts in what independent draws cannot, such as the order of a phrase."""
+        return bias

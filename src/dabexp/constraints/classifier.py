@@ -1,0 +1,95 @@
+"""A classifier as a constraint."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from dabexp.constraints.base import Candidates, Constraint
+from dabexp.constraints.bridge import Reading, build_bridge
+from dabexp.engine import Drafts, Engine
+from dabexp.engine.classifier import Classifier, Reader, Readout, Tokens
+
+
+@dataclass(frozen=True)
+class _Known:
+    value: Tensor  # []
+    gradient: Tensor | None = None  # [classifier tokens, width]
+
+
+class ClassifierConstraint(Constraint):
+    """It remembers its last texts: a repeated one is free, and so is `score` after `gradient`."""
+
+    def __init__(
+        self, engine: Engine, classifier: Classifier, reader: Reader, readout: Readout, threshold: float | None = None
+    ) -> None:
+        self.engine, self.classifier, self.readout, self.threshold = engine, classifier, readout, threshold
+        self.bridge = build_bridge(reader, engine.vocabulary)
+        self.width: int = classifier.embedding.weight.shape[1]
+        self._known: dict[Tokens, _Known] = {}
+        self._last: tuple[Drafts, list[Reading]] | None = None
+
+    @cached_property
+    def table(self) -> Tensor:  # [model's vocabulary, width]
+        """Each of the language model's tokens, as the classifier embeds it."""
+        table = self.bridge.embeddings(self.classifier)
+        return torch.nn.functional.pad(table, (0, 0, 0, self.engine.lm.vocabulary_size - len(table)))
+
+    def score(self, drafts: Drafts) -> Tensor:
+        readings = self._read(drafts)
+        new = list(dict.fromkeys(reading.ids for reading in readings if reading.ids not in self._known))
+        self._known.update(zip(new, map(_Known, self.classifier.values(new, self.readout)), strict=True))
+        self._count(new, backward=False)
+        return torch.stack([known.value for known in self._recall(readings)])
+
+    def satisfied(self, drafts: Drafts) -> Tensor:
+        if self.threshold is None:
+            return torch.zeros_like(drafts.tokens[:, 0], dtype=torch.bool)
+        return self.score(drafts) >= self.threshold
+
+    def gradient(self, drafts: Drafts, candidates: Candidates, step: int) -> Tensor:
+        # Row by row, the candidates' embeddings stay in the processor's cache.
+        pairs = zip(candidates.ids, self.embedding_gradient(drafts), strict=True)
+        embed = torch.nn.functional.embedding
+        return torch.stack([(embed(ids, self.table) @ slope[..., None]).squeeze(-1) for ids, slope in pairs])
+
+    def embedding_gradient(self, drafts: Drafts) -> Tensor:  # -> [rows, length, width]
+        """The gradient of the score in each token's row of `table`."""
+        readings = self._read(drafts)
+        texts = dict.fromkeys(reading.ids for reading in readings)
+        new = [ids for ids in texts if ids not in self._known or self._known[ids].gradient is None]
+        for rows, ids in self.classifier.batches(new):
+            values, gradients = self.differentiate(ids, torch.zeros(*ids.shape, self.width, device=ids.device))
+            self._known.update(zip((new[row] for row in rows), map(_Known, values, gradients), strict=True))
+        self._count(new, backward=True)
+        gathered = torch.zeros(*drafts.tokens.shape, self.width, device=drafts.tokens.device)
+        for row, reading, known in zip(gathered, readings, self._recall(readings), strict=True):
+            if reading.links and known.gradient is not None:
+                positions, places = torch.tensor(reading.links, device=row.device).T
+                row.index_add_(0, positions, known.gradient[places])
+        return gathered
+
+    @torch.enable_grad()
+    def differentiate(self, ids: Tensor, offset: Tensor) -> tuple[Tensor, Tensor]:
+        """The score [rows] with `offset` added to the embeddings, and its gradient in them."""
+        offset = offset.detach().requires_grad_()
+        values = self.readout(self.classifier.logits(ids, offset))
+        return values.detach(), torch.autograd.grad(values.sum(), offset)[0]
+
+    def _read(self, drafts: Drafts) -> list[Reading]:
+        if self._last is None or self._last[0] is not drafts:
+            pairs = zip(drafts.chains, self.engine.written(drafts.tokens), strict=True)
+            self._last = drafts, [self.bridge.read(chain.prompt, tokens) for chain, tokens in pairs]
+        return self._last[1]
+
+    def _recall(self, readings: list[Reading]) -> list[_Known]:
+        """What is known of these texts. All others are forgotten."""
+        self._known = {reading.ids: self._known[reading.ids] for reading in readings}
+        return [self._known[reading.ids] for reading in readings]
+
+    def _count(self, texts: list[Tokens], backward: bool) -> None:
+        cost = self.engine.cost
+        cost.constraint_passes += len(texts)
+        cost.constraint_backward_passes += len(texts) * backward
+        cost.constraint_tokens += sum(map(len, texts))

@@ -1,0 +1,94 @@
+"""Words and phrases as a constraint."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from dabexp.constraints.base import Candidates, Constraint
+from dabexp.engine import Chains, Drafts, Engine
+from dabexp.words import holds_substring, holds_word
+
+LOG_PROBABILITY_FLOOR = -20.0
+
+
+def unigram_loss(log_probabilities: Tensor, chains: Chains, step: int) -> Tensor:  # [rows, length, words] -> [rows]
+    """Low when each word is likely at some position, which Gumbel noise helps to pick."""
+    floored = log_probabilities.clamp_min(LOG_PROBABILITY_FLOOR)
+    cells = torch.arange(floored[0].numel(), device=floored.device).view_as(floored[:1]).expand_as(floored)
+    attention = (floored + chains.gumbel(cells, "unigram", step)).softmax(dim=1)
+    return -(attention * floored).sum(1).mean(-1)
+
+
+class KeywordConstraint(Constraint):
+    hard = True
+
+    def __init__(
+        self, engine: Engine, keywords: Sequence[str], require: str = "any", match: str = "word", divisor: float = 1
+    ) -> None:
+        self.engine, self.keywords, self.divisor = engine, list(keywords), divisor
+        self.needed = len(keywords) if require == "all" else 1
+        self.spellings = [engine.vocabulary.word(keyword) for keyword in keywords]
+        self._holds = holds_word if match == "word" else holds_substring
+
+    @property
+    def anchors(self) -> list[int]:
+        """Only each keyword's first token is pulled in. `arrange` lays the rest behind it."""
+        return [spelling[0] for spelling in self.spellings]
+
+    def hits(self, drafts: Drafts) -> Tensor:  # -> [rows, keywords], bool
+        texts = zip(drafts.chains, self.engine.texts(drafts.tokens), strict=True)
+        hits = [[self._holds(chain.prompt, text, keyword) for keyword in self.keywords] for chain, text in texts]
+        return torch.tensor(hits, device=drafts.tokens.device)
+
+    def score(self, drafts: Drafts) -> Tensor:
+        """Coverage. Likelihood, worth less than one keyword, breaks ties."""
+        fluency = 0 if drafts.likelihood is None else drafts.likelihood.exp() / 2
+        return (self.hits(drafts).sum(-1) + fluency) / len(self.keywords)
+
+    def attainment(self, drafts: Drafts) -> Tensor:
+        return (self.hits(drafts).sum(-1) / self.needed).clamp_max(1)
+
+    def satisfied(self, drafts: Drafts) -> Tensor:
+        return self.hits(drafts).sum(-1) >= self.needed
+
+    @torch.enable_grad()
+    def gradient(self, drafts: Drafts, candidates: Candidates, step: int) -> Tensor:
+        """Of minus the unigram loss, in the biased scores."""
+        assert candidates.log_probabilities is not None
+        anchors = torch.tensor(self.anchors, device=candidates.ids.device)
+        is_anchor = (candidates.ids[..., None] == anchors).float()  # [rows, length, k, words]
+        at_anchors = candidates.log_probabilities.gather(-1, is_anchor.argmax(2)).requires_grad_()
+        possible = at_anchors.masked_fill(~self._open_places(drafts), -torch.inf)
+        pull = torch.autograd.grad(-unigram_loss(possible, drafts.chains, step).sum(), at_anchors)[0]
+        # The log-softmax's Jacobian, at the candidates alone.
+        push = candidates.log_probabilities.exp() * pull.sum(-1, keepdim=True)
+        return ((is_anchor @ pull[..., None]).squeeze(-1) - push) / self.divisor
+
+    def arrange(self, drafts: Drafts, bias: Tensor) -> Tensor:
+        """Keeps the keywords that a text has won, and completes those whose first token was drawn."""
+        rows = bias.tolist()
+        for row, text, hits in zip(rows, drafts.tokens.tolist(), self.hits(drafts).tolist(), strict=True):
+            won = [
+                (at, spelling)
+                for spelling, hit in zip(self.spellings, hits, strict=True)
+                if hit
+                for at in [at for at in range(len(text)) if text[at : at + len(spelling)] == spelling][:1]
+            ]
+            missing = [spelling for spelling, hit in zip(self.spellings, hits, strict=True) if not hit]
+            begun = [(at, spelling) for at, token in enumerate(row) for spelling in missing if token == spelling[0]]
+            taken: set[int] = set()
+            for at, spelling in won + begun:
+                places = range(at, at + len(spelling))
+                if places.stop <= len(row) and taken.isdisjoint(places):
+                    row[at : places.stop] = spelling
+                    taken.update(places)
+        return torch.tensor(rows, device=bias.device)
+
+    def _open_places(self, drafts: Drafts) -> Tensor:  # -> [rows, length, words], bool
+        """Where a keyword can start: with room for all its tokens, and before the text has ended."""
+        device = drafts.tokens.device
+        positions = torch.arange(drafts.tokens.shape[1], device=device)[:, None]
+        sizes = torch.tensor([len(spelling) for spelling in self.spellings], device=device)
+        lengths = torch.tensor([len(row) for row in self.engine.written(drafts.tokens)], device=device)
+        return (positions + sizes <= len(positions)) & (positions <= lengths[:, None, None])

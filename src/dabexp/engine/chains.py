@@ -1,0 +1,89 @@
+"""A batch of chains, each with a random stream of its own, and the texts they write."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from dabexp.checkpoints import digest
+
+
+@dataclass(frozen=True)
+class Chain:
+    prompt: str
+    prompt_tokens: tuple[int, ...]  # what the repetition penalty covers
+    context: tuple[int, ...]  # what the model reads: the prompt, with any instruction or chat template
+    unit: int  # shared by the samples of one prompt
+    key: int  # decides every random number of the chain
+
+
+def stream_key(*labels: object) -> int:
+    return int(digest(labels, size=15), 16)
+
+
+def _mix(bits: Tensor) -> Tensor:
+    """The SplitMix64 finaliser. int64 products wrap; the masks make the shifts logical."""
+    bits = (bits ^ ((bits >> 30) & (2**34 - 1))) * -0x40A7B892E31B1A47
+    bits = (bits ^ ((bits >> 27) & (2**37 - 1))) * -0x6B2FB644ECCEEE15
+    return bits ^ ((bits >> 31) & (2**33 - 1))
+
+
+class Chains:
+    """Noise is a function of a chain's key and of the caller's labels, so the batch cannot change it."""
+
+    def __init__(self, chains: Sequence[Chain], device: torch.device) -> None:
+        self._chains, self.device = list(chains), device
+
+    def __len__(self) -> int:
+        return len(self._chains)
+
+    def __iter__(self) -> Iterator[Chain]:
+        return iter(self._chains)
+
+    def select(self, rows: Tensor) -> "Chains":
+        """`rows` is a mask or a list of row numbers, which may repeat."""
+        numbers = torch.arange(len(self))[rows.cpu()].tolist()
+        return Chains([self._chains[row] for row in numbers], self.device)
+
+    @cached_property
+    def _keys(self) -> Tensor:  # [rows]
+        return torch.tensor([chain.key for chain in self], device=self.device)
+
+    def gumbel(self, ids: Tensor, *labels: object) -> Tensor:  # [rows, ...] -> the same
+        """One Gumbel variate for each id. Tied to ids, it survives two candidates swapping ranks."""
+        keys = _mix(self._keys ^ stream_key(*labels)).view(-1, *[1] * (ids.dim() - 1))
+        bits = _mix(keys + ids * -0x61C8864680B583EB) & (2**23 - 1)
+        return -torch.log(-torch.log((bits.float() + 0.5) / 2**23))
+
+    def draw(self, logits: Tensor, ids: Tensor, *labels: object) -> Tensor:
+        """Samples ids [rows, ..., k] from softmax(logits), independently along the middle axes."""
+        places = torch.arange(ids[0, ..., 0].numel(), device=ids.device).view(*ids.shape[1:-1], 1)
+        winners = (logits + self.gumbel(ids + (places << 32), *labels)).argmax(-1, keepdim=True)
+        return ids.gather(-1, winners).squeeze(-1)
+
+    def normal(self, shape: Sequence[int], *labels: object) -> Tensor:  # -> [rows, *shape]
+        noise = torch.empty(len(self), *shape, device=self.device)
+        generator = torch.Generator(self.device)
+        for row, chain in zip(noise, self, strict=True):
+            row.normal_(generator=generator.manual_seed(stream_key(chain.key, *labels)))
+        return noise
+
+
+@dataclass(frozen=True)
+class Drafts:
+    """One continuation for each chain."""
+
+    chains: Chains
+    tokens: Tensor  # [rows, length]; after an end-of-text token, filler
+    likelihood: Tensor | None = None  # [rows], the mean log-probability of a token, where it is known
+
+    def select(self, rows: Tensor) -> "Drafts":
+        likelihood = None if self.likelihood is None else self.likelihood[rows]
+        return Drafts(self.chains.select(rows), self.tokens[rows], likelihood)
+
+
+def left_padded(rows: Sequence[Sequence[int]], fill: int, device: torch.device) -> Tensor:
+    width = max(map(len, rows))
+    return torch.tensor([[fill] * (width - len(row)) + list(row) for row in rows], device=device)

@@ -1,0 +1,145 @@
+"""What a method is given: a language model, decoding rules, and a meter."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from dabexp.engine.chains import Chain, Chains, Drafts, left_padded, stream_key
+from dabexp.engine.decoders import Decoder, EmbeddingDecoder, Steer, TreeDecoder, UncachedDecoder
+from dabexp.engine.language_model import LanguageModel
+from dabexp.engine.logits import Decoding, NextLogits, penalise_
+from dabexp.engine.prefix_tree import PrefixTree, fits_prefix_tree
+from dabexp.engine.vocabulary import Vocabulary
+
+Choose = Callable[[int, NextLogits], Tensor]  # position, logits -> one token for each chain
+
+
+@dataclass
+class Cost:
+    lm_tokens: int = 0  # those really computed: a shared or remembered prefix counts once
+    lm_backward_tokens: int = 0
+    constraint_passes: int = 0  # texts through a classifier
+    constraint_backward_passes: int = 0
+    constraint_tokens: int = 0
+
+
+class Engine:
+    def __init__(self, lm: LanguageModel, vocabulary: Vocabulary, decoding: Decoding) -> None:
+        self.lm, self.vocabulary, self.decoding = lm, vocabulary, decoding
+        self.device, self.length = lm.device, decoding.length
+        self.cost = Cost()
+        self.on_progress: Callable[[float], None] = lambda fraction: None
+        self._stops = set(vocabulary.end_tokens if decoding.stop == "eos" else [])
+        banned = {token for name in decoding.banned for token in vocabulary.named_tokens(name)}
+        banned.update(range(len(vocabulary.tokenizer), lm.vocabulary_size))  # rows that only pad the head
+        self._stop_ids = self._ids(self._stops)
+        self._banned_first, self._banned_later = self._ids(banned | self._stops), self._ids(banned - self._stops)
+        self._tree: PrefixTree | None = None
+
+    @cached_property
+    def cached(self) -> bool:
+        """False for the few families that must reread their text, and that cannot read embeddings."""
+        return fits_prefix_tree(self.lm)
+
+    def chains(self, prompt: str, samples: int, *identity: object, read: str | None = None) -> list[Chain]:
+        """One prompt's chains. `identity` keys their noise; `read` is shown to the model in the prompt's place."""
+        tokens = tuple(self.vocabulary.encode(prompt))
+        context = tuple(self.vocabulary.context(prompt if read is None else read))
+        unit = stream_key(*identity)
+        return [Chain(prompt, tokens, context, unit, stream_key(unit, sample)) for sample in range(samples)]
+
+    def batch(self, chains: Sequence[Chain]) -> Chains:
+        """Starts a batch, and frees the cache of the one before."""
+        self._tree = None
+        return Chains(chains, self.device)
+
+    def steps(self, count: int) -> Iterator[int]:
+        """range(count), which also moves the progress bar."""
+        for step in range(count):
+            self.on_progress(step / count)
+            yield step
+
+    # Cached decoding without gradients.
+
+    @torch.no_grad()
+    def decode(self, chains: Chains, choose: Choose, steer: Steer | None = None, rules: bool = True) -> Drafts:
+        """Writes `length` tokens. Without `rules` there is no repetition penalty, and nothing is banned."""
+        decoder, seen = self.decoder(chains, steer), self.prompt_tokens(chains)
+        rows = torch.arange(len(chains), device=self.device)
+        total, count = torch.zeros(2, len(chains), device=self.device)
+        writing = torch.ones_like(rows, dtype=torch.bool)
+        written = []
+        for position in range(self.length):
+            logits, row = decoder.logits()
+            log_probabilities = logits.log_softmax(-1)
+            if rules:
+                owners = rows.new_empty(len(logits)).scatter_(0, row, rows)
+                penalise_(logits, seen[owners], self.decoding.repetition_penalty)
+            norms = logits.norm(dim=-1)
+            tokens = choose(position, NextLogits(self.ban_(logits, position) if rules else logits, norms, row))
+            written.append(torch.where(writing, tokens, written[-1]) if written else tokens)
+            total += torch.where(writing, log_probabilities[row, tokens], 0)
+            count += writing
+            if self._stops:
+                writing &= ~torch.isin(tokens, self._stop_ids)
+                # A finished row shadows one that still writes, which costs nothing.
+                shadowed = torch.where(writing, rows, writing.long().argmax())
+                decoder.select(shadowed)
+                seen, tokens = seen[shadowed], tokens[shadowed]
+            if position + 1 < self.length:
+                decoder.advance(tokens)
+                seen = torch.cat([seen, tokens[:, None]], dim=1)
+        return Drafts(chains, torch.stack(written, dim=1), total / count)
+
+    def decoder(self, chains: Chains, steer: Steer | None = None) -> Decoder:
+        if self.cached:
+            return TreeDecoder(self._tree_for(chains), chains, self.length, self.decoding.centred, steer)
+        return UncachedDecoder(self.lm, chains, self.decoding.centred, self.count)
+
+    # Decoding and whole passes on embeddings, with or without gradients.
+
+    def embedding_decoder(self, chains: Chains) -> EmbeddingDecoder:
+        return EmbeddingDecoder(self._tree_for(chains), chains, self.count)
+
+    def read(self, chains: Chains, embeddings: Tensor) -> Tensor:  # [rows, n, width] -> the same
+        """The final states that predict each of the n positions."""
+        decoder = self.embedding_decoder(chains)
+        later = [decoder.feed(embeddings[:, :-1])] if embeddings.shape[1] > 1 else []
+        return torch.cat([decoder.first[:, None], *later], dim=1)
+
+    def logits(self, hidden: Tensor) -> Tensor:  # [..., width] -> [..., vocabulary]
+        return self.lm.logits(hidden, self.decoding.centred)
+
+    # The rules, for methods that run a loop of their own.
+
+    def prompt_tokens(self, chains: Chains) -> Tensor:  # [rows, longest], padded with -1
+        return left_padded([chain.prompt_tokens for chain in chains], -1, self.device).long()
+
+    def ban_(self, logits: Tensor, position: int) -> Tensor:
+        """In place. A text may not end before its first token."""
+        return logits.index_fill_(-1, self._banned_later if position else self._banned_first, -torch.inf)
+
+    def written(self, tokens: Tensor) -> list[list[int]]:
+        """Each row up to its end-of-text token."""
+        rows = tokens.tolist()
+        return [row[: next((at for at, token in enumerate(row) if token in self._stops), None)] for row in rows]
+
+    def texts(self, tokens: Tensor) -> list[str]:
+        return [self.vocabulary.continuation(row) for row in self.written(tokens)]
+
+    def count(self, tokens: int, backward: bool = False) -> None:
+        self.cost.lm_tokens += tokens
+        self.cost.lm_backward_tokens += tokens * backward
+
+    def _tree_for(self, chains: Chains) -> PrefixTree:
+        contexts = [chain.context for chain in chains]
+        if self._tree is None or any(context not in self._tree.roots for context in contexts):
+            self._tree = PrefixTree(self.lm, contexts, self.count)
+        return self._tree
+
+    def _ids(self, tokens: set[int]) -> Tensor:
+        known = sorted(token for token in tokens if token < self.lm.vocabulary_size)
+        return torch.tensor(known, dtype=torch.long, device=self.device)

@@ -1,0 +1,49 @@
+"""Devices, precisions and memory."""
+
+import re
+
+import psutil
+import torch
+
+from dabexp.errors import require, require_choice
+
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
+
+
+def pick_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    require(re.fullmatch(r"cpu|mps|cuda(:(0|[1-9]\d?))?", name), f"device={name} must be auto, cpu, cuda, cuda:N or mps.")
+    device = torch.device(name)
+    count = {"cpu": 1, "mps": int(torch.backends.mps.is_available()), "cuda": torch.cuda.device_count()}[device.type]
+    require((device.index or 0) < count, f"device={name} is absent: torch sees {count} of its kind. Try device=auto.")
+    return device
+
+
+def pick_precision(name: str, device: torch.device) -> str:
+    """`auto` takes bf16 only where the hardware computes it: emulated, it is slower than fp32."""
+    require_choice("precision", name, ["auto", *DTYPES])
+    if name != "auto":
+        return name
+    if device.type == "cuda":
+        return "bf16" if torch.cuda.get_device_capability(device)[0] >= 8 else "fp32"
+    return "bf16" if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else "fp32"
+
+
+def describe(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"{torch.backends.cpu.get_cpu_capability()} CPU, {torch.get_num_threads()} threads" if device.type == "cpu" else "MPS"
+
+
+def free_bytes(device: torch.device) -> int:
+    if device.type == "cuda":
+        reusable = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + reusable
+    return psutil.virtual_memory().available
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    # The CPU and MPS allocators raise a plain RuntimeError.
+    said_so = isinstance(error, RuntimeError) and re.search("out of memory|can't allocate memory", str(error))
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or bool(said_so)

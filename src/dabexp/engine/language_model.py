@@ -1,0 +1,84 @@
+"""A causal language model, split into its body and its output head."""
+
+import inspect
+from functools import cached_property, lru_cache
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor, nn
+
+from dabexp.checkpoints import Checkpoint
+from dabexp.engine.loading import load_tokenizer, load_weights
+from dabexp.engine.packed import frozen_linear
+
+
+class LanguageModel:
+    def __init__(self, model: Any, checkpoint: Checkpoint) -> None:
+        self.model, self.checkpoint = model, checkpoint
+        self.tokenizer = load_tokenizer(checkpoint)
+        self.device: torch.device = model.device
+        self.dtype: torch.dtype = model.dtype
+        self.config = model.config.get_text_config()
+        head = model.get_output_embeddings()
+        self.vocabulary_size: int = head.weight.shape[0]
+        self.tied: bool = head.weight.data_ptr() == model.get_input_embeddings().weight.data_ptr()
+        # GPT-2 small's logits sit near -94, where bf16 steps by 0.5, so the mean is kept apart, in fp32.
+        weight = head.weight.float()
+        bias = weight.new_zeros(len(weight)) if head.bias is None else head.bias.float()
+        self._mean_weight, self._mean_bias = weight.mean(0), bias.mean()
+        centred_bias = None if head.bias is None else (bias - self._mean_bias).to(self.dtype)
+        self._centred_head = frozen_linear((weight - self._mean_weight).to(self.dtype), centred_bias)
+        self._head_is_table = self.tied and head.bias is None and type(model.get_input_embeddings()) is nn.Embedding
+        # transformers is renaming this argument, family by family.
+        arguments = inspect.signature(model.base_model.forward).parameters
+        self._cache_argument = "cache" if "cache" in arguments else "past_key_values"
+
+    @cached_property
+    def table(self) -> Tensor:  # [vocabulary, width], fp32
+        """Each token's input embedding."""
+        embed = self.model.get_input_embeddings()
+        if type(embed) is nn.Embedding:
+            return embed.weight[: self.vocabulary_size].float()
+        return embed(torch.arange(self.vocabulary_size, device=self.device)).float()
+
+    @cached_property
+    def _centred_table(self) -> nn.Module:
+        if self._head_is_table:
+            return self._centred_head
+        return frozen_linear((self.table - self.table.mean(0)).to(self.dtype))
+
+    def similarities(self, vectors: Tensor) -> Tensor:  # [..., width] -> [..., vocabulary]
+        """Dot products with every row of `table`, less their mean."""
+        return self._centred_table(vectors.to(self.dtype)).float()
+
+    def hidden(self, inputs: Tensor, mask: Tensor | None = None, cache: Any = None) -> Tensor:
+        """Final states [rows, new, width] for new ids or embeddings. `mask` covers cached and new positions."""
+        arguments: dict[str, Any] = {"use_cache": cache is not None, self._cache_argument: cache}
+        if inputs.is_floating_point():
+            arguments["inputs_embeds"] = inputs.to(self.dtype)
+        else:
+            arguments["input_ids"] = inputs
+        if mask is not None:
+            arguments["attention_mask"] = mask
+            arguments["position_ids"] = (mask.cumsum(1) - 1).clamp_min(0)[:, -inputs.shape[1] :]
+        return self.model.base_model(**arguments)[0]
+
+    def logits(self, hidden: Tensor, centred: bool) -> Tensor:  # [..., width] -> [..., vocabulary], fp32
+        logits = self._centred_head(hidden.to(self.dtype)).float()
+        cap = getattr(self.config, "final_logit_softcapping", None)
+        if cap or not centred:
+            logits = logits + (hidden.float() @ self._mean_weight + self._mean_bias)[..., None]
+        if cap:
+            logits = cap * torch.tanh(logits / cap)
+            return logits - logits.mean(-1, keepdim=True) if centred else logits
+        return logits
+
+    def plain_logits(self, ids: Tensor) -> Tensor:  # [rows, length] -> [rows, length, vocabulary]
+        """transformers' own answer, which every family gives. Pad on the right."""
+        return self.model(input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False).logits.float()
+
+
+@lru_cache(maxsize=3)  # a generator, a judge and a right-to-left model
+def load_language_model(checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype) -> LanguageModel:
+    return LanguageModel(load_weights(transformers.AutoModelForCausalLM, checkpoint, device, dtype), checkpoint)

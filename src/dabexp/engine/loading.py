@@ -1,0 +1,88 @@
+"""Every call to `from_pretrained`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from dabexp.checkpoints import Checkpoint
+from dabexp.engine.packed import pack_linears
+from dabexp.errors import UserError, first_line, require
+
+_NO_LIMIT = 10**9
+
+
+@contextmanager
+def quiet_loading(name: str) -> Iterator[None]:
+    """Silences transformers' load reports, and shortens its errors."""
+    logging = transformers.utils.logging
+    verbosity, hook = logging.get_verbosity(), logging.set_tqdm_hook(_without_bar)
+    logging.set_verbosity_error()
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise UserError(f"The model '{name}' does not load: {first_line(error)}") from None
+    finally:
+        logging.set_verbosity(verbosity)
+        logging.set_tqdm_hook(hook)
+
+
+def _without_bar(factory: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    return factory(*args, **{**kwargs, "disable": True})
+
+
+@cache
+def load_config(checkpoint: Checkpoint) -> Any:
+    if checkpoint.base is not None and not Path(checkpoint.source, "config.json").exists():
+        return load_config(checkpoint.base)
+    with quiet_loading(checkpoint.name):
+        config = transformers.AutoConfig.from_pretrained(**checkpoint.loader_arguments)
+    if getattr(config, "activation_function", None) == "gelu_new":
+        config.activation_function = "gelu_pytorch_tanh"  # the same function, in one kernel
+    return config
+
+
+@cache
+def load_tokenizer(checkpoint: Checkpoint) -> Any:
+    if checkpoint.base is not None and not Path(checkpoint.source, "tokenizer_config.json").exists():
+        return load_tokenizer(checkpoint.base)
+    with quiet_loading(checkpoint.name):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(**checkpoint.loader_arguments)
+    require(len(tokenizer) > len(tokenizer.all_special_ids), f"The model '{checkpoint.name}' has no tokenizer files.")
+    return tokenizer
+
+
+def context_limit(checkpoint: Checkpoint) -> int:
+    config = load_config(checkpoint).get_text_config()
+    positions = getattr(config, "max_position_embeddings", None) or _NO_LIMIT
+    return min(positions, load_tokenizer(checkpoint).model_max_length)
+
+
+def load_weights(auto_class: Any, checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype) -> Any:
+    """A frozen model, with its adapter merged in. `auto_class` is one of transformers' AutoModelFor…"""
+    with quiet_loading(checkpoint.name):
+        model, report = auto_class.from_pretrained(
+            **(checkpoint.base or checkpoint).loader_arguments,
+            config=load_config(checkpoint),
+            dtype=dtype if checkpoint.base is None else torch.float32,  # merge first, then round
+            output_loading_info=True,
+        )
+        untrained = sorted(report["missing_keys"])
+        if checkpoint.base is not None:
+            import peft
+
+            adapted = peft.PeftModel.from_pretrained(model, checkpoint.source, torch_device="cpu")
+            saved = adapted.peft_config["default"].modules_to_save or []
+            untrained = [key for key in untrained if not any(name in key.split(".") for name in saved)]
+            model = adapted.merge_and_unload().to(dtype)
+    require(
+        not untrained,
+        f"'{checkpoint.name}' was not trained as a {type(model).__name__}: it has no {', '.join(untrained[:2])}.",
+    )
+    model = model.to(device).eval().requires_grad_(False)
+    pack_linears(model)
+    return model

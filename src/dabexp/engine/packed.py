@@ -1,0 +1,78 @@
+"""Frozen linear layers whose weights oneDNN has laid out once, in place of once per product."""
+
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers.pytorch_utils import Conv1D
+
+# Families known to call their linear layers and never to read their weights.
+PACKABLE = {"bert", "distilbert", "gpt2", "llama", "mistral", "qwen2", "qwen3", "roberta", "xlm-roberta"}
+_TYPICAL_ROWS = 64
+
+
+def can_pack(weight: Tensor) -> bool:
+    if weight.device.type != "cpu" or not torch.backends.mkldnn.is_available():
+        return False
+    return weight.dtype == torch.float32 or bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
+def _pack(weight: Tensor) -> Tensor:
+    return torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), _TYPICAL_ROWS)
+
+
+def _product(inputs: Tensor, packed: Tensor, bias: Tensor | None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(inputs.contiguous(), packed, bias, "none", [], "")
+
+
+class PackedLinear(nn.Module):
+    """Gradients reach the input only."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:  # [out, in], [out]
+        super().__init__()
+        self.packed = _pack(weight)
+        self.bias = None if bias is None else bias.detach().clone()
+
+    @cached_property
+    def transposed(self) -> Tensor:
+        """Made at the first backward pass, so that a model which has none is held once."""
+        return _pack(self.packed.to_dense().T)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if inputs.requires_grad:
+            return _PackedProduct.apply(inputs, self)
+        return _product(inputs, self.packed, self.bias)
+
+
+class _PackedProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, inputs: Tensor, layer: PackedLinear) -> Tensor:
+        ctx.layer = layer
+        return _product(inputs, layer.packed, layer.bias)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return _product(gradients[0], ctx.layer.transposed, None), None
+
+
+def frozen_linear(weight: Tensor, bias: Tensor | None = None) -> nn.Module:  # [out, in], [out]
+    if can_pack(weight):
+        return PackedLinear(weight, bias)
+    layer = nn.Linear(weight.shape[1], weight.shape[0], bias=False, device="meta")
+    layer.weight = nn.Parameter(weight, requires_grad=False)
+    if bias is not None:
+        layer.bias = nn.Parameter(bias, requires_grad=False)
+    return layer
+
+
+def pack_linears(model: Any) -> None:
+    if model.config.model_type not in PACKABLE or not can_pack(next(model.parameters())):
+        return
+    for parent in [module for module in model.base_model.modules() if any(module.children())]:
+        for name, child in list(parent.named_children()):
+            if isinstance(child, nn.Linear | Conv1D):
+                weight = child.weight.T if isinstance(child, Conv1D) else child.weight
+                setattr(parent, name, PackedLinear(weight, child.bias))
+    for parameter in model.parameters():
+        parameter.data = parameter.data.clone()  # the last views into the mapped file, which can now close

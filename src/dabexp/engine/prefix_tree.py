@@ -1,0 +1,150 @@
+"""A key/value cache in which every distinct prefix is computed and stored once.
+
+Each token of each prefix owns one slot of a preallocated pool. A row is only a list of slots, so rows are
+copied and dropped for free, and a prefix that two chains or two steps share costs one forward pass.
+"""
+
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers.cache_utils import Cache, DynamicLayer
+
+from dabexp.engine.chains import left_padded
+from dabexp.engine.language_model import LanguageModel
+
+Tokens = tuple[int, ...]
+PADDING = 0  # the slot that stands before a short prompt
+_PREFILL_TOKENS = 2048
+
+
+class _Pool:
+    """Named tensors [slots, ...], each allocated when first written."""
+
+    def __init__(self) -> None:
+        self.size = 1
+        self.tensors: dict[Any, Tensor] = {}
+        self._scratch: dict[str, Tensor] = {}
+
+    def write(self, name: Any, slots: Tensor, values: Tensor) -> None:  # [rows, new], [rows, new, ...]
+        held = self.tensors.get(name)
+        if held is None or len(held) < self.size:
+            self.tensors[name] = values.new_empty(self.size, *values.shape[2:])
+            self.tensors[name][PADDING] = 0
+            if held is not None:
+                self.tensors[name][: len(held)] = held
+        self.tensors[name][slots] = values
+
+    def read_once(self, name: tuple[str, int], slots: Tensor) -> Tensor:  # [rows, length] -> [rows, length, ...]
+        """Valid until the next layer reads. Fresh memory of this size costs more than the copy does."""
+        held = self.tensors[name]
+        needed = slots.numel() * held[0].numel()
+        if name[0] not in self._scratch or len(self._scratch[name[0]]) < needed:
+            self._scratch[name[0]] = held.new_empty(2 * needed)
+        out = self._scratch[name[0]][:needed].view(-1, *held.shape[1:])
+        return torch.index_select(held, 0, slots.flatten(), out=out).unflatten(0, slots.shape)
+
+
+class _PooledLayer(DynamicLayer):
+    """One layer of the pool, as transformers expects a cache."""
+
+    def __init__(self, pool: _Pool, index: int, paths: Tensor, new: int) -> None:
+        super().__init__()
+        self.pool, self.index, self.paths, self.past = pool, index, paths, paths.shape[1] - new
+        self.is_initialized = True
+
+    def update(self, key_states: Tensor, value_states: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
+        return self._exchange("keys", key_states), self._exchange("values", value_states)
+
+    def _exchange(self, kind: str, states: Tensor) -> Tensor:  # [rows, heads, new, d] -> [rows, heads, all, d]
+        self.pool.write((kind, self.index), self.paths[:, self.past :], states.transpose(1, 2))
+        return self.pool.read_once((kind, self.index), self.paths).transpose(1, 2)
+
+    def get_seq_length(self) -> int:
+        return self.past
+
+
+class PrefixTree:
+    def __init__(self, lm: LanguageModel, contexts: Sequence[Tokens], count: Callable[[int], None]) -> None:
+        """`count` is told of each token that goes through the model."""
+        self.lm, self._count, self._pool = lm, count, _Pool()
+        self.roots: dict[Tokens, range] = {}
+        for context in sorted(set(contexts), key=len):
+            self.roots[context] = range(self._pool.size, self._pool.size + len(context))
+            self._pool.size += len(context)
+        self._slots: OrderedDict[Tokens, int] = OrderedDict()  # by prefix, least recently used first
+        self._free: list[int] = []
+        self._waiting = list(self.roots)
+
+    def reserve(self, tokens: int) -> None:
+        """Room for a decoding of this many tokens, so that it never evicts a slot of its own."""
+        extra = max(tokens - len(self._slots) - len(self._free), 0)
+        self._free[:0] = reversed(range(self._pool.size, self._pool.size + extra))
+        self._pool.size += extra
+
+    def start(self, contexts: Sequence[Tokens]) -> Tensor:  # -> [rows, longest context], slots
+        while self._waiting:
+            rows = max(_PREFILL_TOKENS // len(self._waiting[-1]), 1)
+            group, self._waiting = self._waiting[-rows:], self._waiting[:-rows]
+            self._compute(left_padded(group, 0, self.lm.device), self._paths(group))
+            self._count(sum(map(len, group)))
+        return self._paths(contexts)
+
+    def extend(self, paths: Tensor, prefixes: Sequence[Tokens]) -> Tensor:  # [rows, length] -> [rows, length + 1]
+        """Each prefix names a row: its root's last slot, then its tokens, of which the last is new."""
+        unknown = {}
+        for row, prefix in enumerate(prefixes):
+            if prefix in self._slots:
+                self._slots.move_to_end(prefix)
+            else:
+                unknown[prefix] = row
+        for prefix in unknown:
+            self._slots[prefix] = self._free.pop() if self._free else self._slots.popitem(last=False)[1]
+        slots = torch.tensor([[self._slots[prefix]] for prefix in prefixes], device=paths.device)
+        paths = torch.cat([paths, slots], dim=1)
+        if unknown:
+            tokens = torch.tensor([prefix[-1:] for prefix in unknown], device=paths.device)
+            self._compute(tokens, paths[list(unknown.values())])
+            self._count(len(unknown))
+        return paths
+
+    def hidden(self, slots: Tensor) -> Tensor:  # [rows] -> [rows, width]
+        return self._pool.tensors["hidden"][slots]
+
+    def plain_cache(self, paths: Tensor) -> Cache:
+        """A copy of these rows that grows by concatenation, and so can carry gradients."""
+        cache = Cache(layer_class_to_replicate=DynamicLayer)
+        for index in range(self.lm.config.num_hidden_layers):
+            keys, values = (self._pool.tensors[kind, index][paths].transpose(1, 2) for kind in ("keys", "values"))
+            cache.update(keys, values, index)
+        return cache
+
+    def _paths(self, contexts: Sequence[Tokens]) -> Tensor:
+        return left_padded([self.roots[context] for context in contexts], PADDING, self.lm.device)
+
+    @torch.no_grad()
+    def _compute(self, tokens: Tensor, paths: Tensor) -> None:  # [rows, new], [rows, past + new]
+        new = tokens.shape[1]
+        layers = [_PooledLayer(self._pool, index, paths, new) for index in range(self.lm.config.num_hidden_layers)]
+        hidden = self.lm.hidden(tokens, (paths != PADDING).long(), Cache(layers=list(layers)))
+        self._pool.write("hidden", paths[:, -1:], hidden[:, -1:])
+
+
+@lru_cache(maxsize=1)
+def fits_prefix_tree(lm: LanguageModel) -> bool:
+    """Whether the tree gives transformers' own logits. Recurrent layers or an unusual head do not."""
+    contexts = [(5, 6, 7), (8,)]
+    expected = lm.plain_logits(torch.tensor([[8, 9]], device=lm.device))[0, -1]
+    try:
+        tree = PrefixTree(lm, contexts, count=lambda tokens: None)
+        tree.reserve(2)
+        paths = tree.extend(tree.start(contexts), [(0, 9), (1, 9)])
+        tree.plain_cache(paths)
+        found = lm.logits(tree.hidden(paths[1:, -1]), centred=False)[0]
+    except (AttributeError, IndexError, KeyError, RuntimeError, TypeError, ValueError):
+        return False
+    tolerance = 1e-3 if lm.dtype == torch.float32 else 0.1
+    return bool((found - expected).norm() <= tolerance * expected.norm())

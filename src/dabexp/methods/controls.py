@@ -1,0 +1,66 @@
+"""What a steering method must beat: plain decoding, an instruction, and trying several times."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+
+from dabexp.constraints import Constraint
+from dabexp.engine import Chains, Drafts, Engine
+from dabexp.errors import require, require_range
+from dabexp.methods.base import Method, Samples
+from dabexp.methods.sampling import check_sampling, greedy, sampler
+
+
+@dataclass(kw_only=True)
+class Greedy(Method):
+    def generate(self, engine: Engine, constraint: Constraint, chains: Chains) -> Samples:
+        return Samples.of(engine.decode(chains, greedy), constraint)
+
+
+@dataclass(kw_only=True)
+class Sample(Method):
+    temperature: float = 1.0
+    top_k: int | None = 50
+    top_p: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_sampling(self.temperature, self.top_k, self.top_p)
+
+    def generate(self, engine: Engine, constraint: Constraint, chains: Chains) -> Samples:
+        return Samples.of(self.draw(engine, chains, attempt=0), constraint)
+
+    def draw(self, engine: Engine, chains: Chains, attempt: int) -> Drafts:
+        return engine.decode(chains, sampler(chains, attempt, self.temperature, self.top_k, self.top_p))
+
+
+@dataclass(kw_only=True)
+class Prompt(Sample):
+    instruction: str | None = None  # `{keywords}` in it stands for the keywords
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.instruction, "method=prompt needs an instruction: method.instruction='\"Write formally.\"'.")
+
+    def model_input(self, prompt: str, keywords: Sequence[str]) -> str:
+        return f"{str(self.instruction).replace('{keywords}', ', '.join(keywords))}\n\n{prompt}"
+
+
+@dataclass(kw_only=True)
+class BestOfN(Sample):
+    steps: int = 10  # tries; like DAB, a chain stops once it is satisfied
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_range("method.steps", self.steps, 1)
+
+    def generate(self, engine: Engine, constraint: Constraint, chains: Chains) -> Samples:
+        samples = Samples(chains, engine.length)
+        rows = torch.arange(len(chains), device=engine.device)
+        for attempt in engine.steps(self.steps):
+            drafts = self.draw(engine, chains.select(rows), attempt)
+            samples.offer(drafts.tokens, constraint.score(drafts), rows)
+            rows = rows[~constraint.satisfied(drafts)]
+            if not len(rows):
+                break
+        return samples

@@ -1,0 +1,59 @@
+"""Discrete auto-regressive biasing: Algorithm 1 of Pynadath and Zhang (2025)."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from dabexp.constraints import Candidates, Constraint
+from dabexp.engine import Chains, Drafts, Engine
+from dabexp.errors import require_choice, require_positive, require_range
+from dabexp.methods.base import Method, Samples
+from dabexp.methods.biased_decoding import SCHEDULES, decode_with_bias, scheduled
+
+
+@dataclass(kw_only=True)
+class DAB(Method):
+    steps: int = 20
+    weight: float = 1.0
+    weight_growth: float = 0.0  # added at each step after the first biased one; 0 in the paper
+    schedule: str = "constant"
+    top_k: int = 250
+    temperature: float = 0.1
+    proposal: str = "gradient"
+
+    def __post_init__(self) -> None:
+        require_range("method.steps", self.steps, 1)
+        require_range("method.weight", self.weight, 0)
+        require_range("method.weight_growth", self.weight_growth, 0)
+        require_range("method.top_k", self.top_k, 1)
+        require_positive("method.temperature", self.temperature)
+        require_choice("method.schedule", self.schedule, SCHEDULES)
+        require_choice("method.proposal", self.proposal, ["gradient", "uniform"])
+
+    def generate(self, engine: Engine, constraint: Constraint, chains: Chains) -> Samples:
+        samples = Samples(chains, engine.length)
+        rows = torch.arange(len(chains), device=engine.device)  # the chains not yet satisfied
+        bias = None
+        for step in engine.steps(self.steps):
+            weights = scheduled(self.weight + self.weight_growth * (step - 1), self.schedule, engine.length)
+            drafts, candidates = decode_with_bias(
+                engine, chains.select(rows), bias, weights, self.top_k, constraint.anchors
+            )
+            # Proposing first lets one pass of a classifier give the gradient and the score.
+            proposed = self.propose(constraint, drafts, candidates, step) if step + 1 < self.steps else None
+            samples.offer(drafts.tokens, constraint.score(drafts), rows, bias)
+            going = ~constraint.satisfied(drafts)
+            if proposed is None or not going.any():
+                break
+            rows, bias = rows[going], proposed[going]
+        return samples
+
+    def propose(self, constraint: Constraint, drafts: Drafts, candidates: Candidates, step: int) -> Tensor:
+        """The second draw: a bias token for each position [rows, length], given the response."""
+        if self.proposal == "uniform":
+            logits = torch.zeros_like(candidates.ids, dtype=torch.float32)
+        else:
+            is_current = candidates.ids == drafts.tokens[..., None]
+            logits = constraint.gradient(drafts, candidates, step).masked_fill(is_current, 0) / self.temperature
+        return constraint.arrange(drafts, drafts.chains.draw(logits, candidates.ids, "bias", step))

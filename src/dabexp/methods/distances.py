@@ -1,0 +1,45 @@
+"""Squared distances between token embeddings, which turn a bias token into a bias on every logit."""
+
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+from dabexp.engine.language_model import LanguageModel
+
+
+class Distances:
+    def __init__(self, lm: LanguageModel) -> None:
+        self._lm, self._mean = lm, lm.table.mean(0)
+        width = len(self._mean)
+        # A row of distances is A q, with A = [M, |M|^2, 1] and q = [-2b, 1, |b|^2]. So its norm needs only A'A.
+        self._exact = torch.device("cpu") if lm.device.type == "mps" else lm.device  # MPS has no fp64
+        self._gram = torch.zeros(width + 2, width + 2, dtype=torch.float64, device=self._exact)
+        squares = []
+        for block in lm.table.split(4096):
+            centred = (block - self._mean).to(self._exact).double()
+            square = centred.square().sum(1, keepdim=True)
+            columns = torch.cat([centred, square, torch.ones_like(square)], dim=1)
+            self._gram.addmm_(columns.T, columns)
+            squares.append(square[:, 0].float())
+        self._squares = torch.cat(squares).to(lm.device)  # [vocabulary]
+
+    def between(self, first: Tensor, second: Tensor) -> Tensor:  # ids [pairs] each -> [pairs]
+        return (self._lm.table[first] - self._lm.table[second]).square_().sum(-1)
+
+    def to_all(self, tokens: Tensor) -> Tensor:  # [rows] -> [rows, vocabulary]
+        distances = self._lm.similarities(-2 * (self._lm.table[tokens] - self._mean))
+        distances.add_(self._squares).add_(self._squares[tokens, None])
+        return distances.scatter_(1, tokens[:, None], 0.0)
+
+    def norms(self, tokens: Tensor) -> Tensor:  # [...] -> the same
+        """The Euclidean norm of `to_all`, without computing it."""
+        centred = (self._lm.table[tokens] - self._mean).to(self._exact).double()
+        square = centred.square().sum(-1, keepdim=True)
+        query = torch.cat([-2 * centred, torch.ones_like(square), square], dim=-1)
+        return ((query @ self._gram) * query).sum(-1).sqrt().float().to(tokens.device)
+
+
+@lru_cache(maxsize=1)
+def distances_of(lm: LanguageModel) -> Distances:
+    return Distances(lm)

@@ -1,0 +1,34 @@
+"""Ordinary ways to turn logits into a token."""
+
+import torch
+from torch import Tensor
+
+from dabexp.engine import Chains, NextLogits
+from dabexp.engine.engine import Choose
+from dabexp.errors import require_positive, require_range
+
+
+def greedy(position: int, logits: NextLogits) -> Tensor:
+    return logits.values.argmax(-1)[logits.row]
+
+
+def check_sampling(temperature: float, top_k: int | None, top_p: float) -> None:
+    require_positive("method.temperature", temperature)
+    require_positive("method.top_p", top_p)
+    require_range("method.top_p", top_p, 0, 1)
+    if top_k is not None:
+        require_range("method.top_k", top_k, 1)
+
+
+def sampler(chains: Chains, attempt: int, temperature: float, top_k: int | None, top_p: float) -> Choose:
+    """Top-k first and then the nucleus, as in transformers. Each `attempt` has its own noise."""
+
+    def choose(position: int, logits: NextLogits) -> Tensor:
+        values, ids = logits.top(top_k or logits.values.shape[1])
+        values = values / temperature
+        if top_p < 1:
+            probabilities = values.softmax(-1)
+            values = values.masked_fill(probabilities.cumsum(-1) - probabilities >= top_p, -torch.inf)
+        return chains.draw(values, ids, "sample", attempt, position)
+
+    return choose

@@ -1,0 +1,125 @@
+"""Reads users' data: text, JSON Lines, CSV and TSV files, and Hugging Face datasets."""
+
+import csv
+import io
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dabexp.errors import UserError, first_line, require
+
+FILE_KINDS = (".txt", ".jsonl", ".csv", ".tsv")
+
+
+@dataclass(frozen=True)
+class Record:
+    """One row, and where to find it when something is wrong with it."""
+
+    where: str
+    fields: Mapping[str, Any]
+
+    def has(self, column: str) -> bool:
+        return _plain(column) in map(_plain, self.fields)
+
+    def value(self, column: str) -> Any:
+        matches = [value for name, value in self.fields.items() if _plain(name) == _plain(column)]
+        require(matches, f"{self.where} has no column '{column}'. It has: {', '.join(self.fields)}.")
+        require(len(matches) == 1, f"{self.where} has more than one column '{column}'. Rename the others.")
+        return matches[0]
+
+    def text(self, column: str) -> str:
+        value = self.value(column)
+        if isinstance(value, Mapping):  # RealToxicityPrompts and DExperts nest it
+            return Record(self.where, value).text("text")
+        require(type(value) in (str, int), f"{self.where}: '{column}' must be text, not {value!r:.40}.")
+        return str(value)
+
+
+def read_records(
+    source: str, column: str, split: str = "train", subset: str | None = None
+) -> Iterator[Record]:
+    """The rows of `source`. `column` tells a table's header from its title, and names a text file's lines."""
+    path = Path(source).expanduser()
+    kind = path.suffix.lower()
+    if kind not in FILE_KINDS and not path.is_file():
+        return _dataset_rows(source, split, subset)
+    require(kind in FILE_KINDS, f"Cannot read {source}. Save it as one of: {', '.join(FILE_KINDS)}.")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise UserError(f"{source} is not UTF-8 text. Save it again with the UTF-8 encoding.") from None
+    except OSError as error:
+        raise UserError(f"Cannot read {source}: {error.strerror}.") from None
+    require("\0" not in text, f"{source} is not UTF-8 text. Save it again with the UTF-8 encoding.")
+    if kind == ".txt":
+        return (Record(where, {column: line}) for where, line in _lines(source, text))
+    if kind == ".jsonl":
+        return (_json_row(where, line) for where, line in _lines(source, text))
+    return _table_rows(source, text, column, "\t,;" if kind == ".tsv" else ",;\t")
+
+
+def _plain(name: str) -> str:
+    return name.strip().casefold()
+
+
+def _lines(source: str, text: str) -> Iterator[tuple[str, str]]:
+    # Not splitlines(), which also breaks at characters that may stand inside a prompt.
+    for number, line in enumerate(text.split("\n"), start=1):
+        if line.strip():
+            yield f"{source}, line {number}", line
+
+
+def _json_row(where: str, line: str) -> Record:
+    try:
+        fields = json.loads(line)
+    except json.JSONDecodeError as error:
+        raise UserError(f"{where} is not JSON ({error.msg}). Put one whole object on each line.") from None
+    require(isinstance(fields, dict), f"{where} must be a JSON object, in curly brackets.")
+    return Record(where, fields)
+
+
+def _find_header(source: str, lines: Sequence[str], column: str, delimiters: str) -> tuple[int, str]:
+    for index, line in enumerate(lines):
+        for delimiter in delimiters:
+            if _plain(column) in (_plain(cell).strip('"') for cell in line.split(delimiter)):
+                return index, delimiter
+    raise UserError(f"{source} has no header with the column '{column}'. It starts with: {lines[0]!r:.80}.")
+
+
+def _table_rows(source: str, text: str, column: str, delimiters: str) -> Iterator[Record]:
+    lines = text.split("\n")
+    start, delimiter = _find_header(source, lines, column, delimiters)
+    reader = csv.reader(io.StringIO("\n".join(lines[start:])), delimiter=delimiter, strict=True)
+    where = f"{source}, line {start + 1}"
+    try:
+        header = next(reader)
+        while not header[-1].strip():
+            header.pop()
+        names = [_plain(name) for name in header if name.strip()]
+        require(len(set(names)) == len(names), f"{where} names a column twice. Rename one.")
+        where = f"{source}, line {start + reader.line_num + 1}"
+        for cells in reader:
+            if any(cell.strip() for cell in cells):
+                require(
+                    len(cells) >= len(header) and not "".join(cells[len(header) :]).strip(),
+                    f"{where} has {len(cells)} cells and the header has {len(header)}. "
+                    f"Put double quotes around text that holds {delimiter!r}.",
+                )
+                yield Record(where, dict(zip(header, cells, strict=False)))
+            where = f"{source}, line {start + reader.line_num + 1}"
+    except csv.Error as error:
+        raise UserError(
+            f'{where} is badly quoted ({error}). Wrap the cell in "…" and double each quote inside it.'
+        ) from None
+
+
+def _dataset_rows(name: str, split: str, subset: str | None) -> Iterator[Record]:
+    import datasets
+
+    try:
+        rows = datasets.load_dataset(name, subset, split=split)
+    except Exception as error:  # the Hub, the network and Arrow each raise their own kinds
+        raise UserError(f"'{name}' is neither a file nor a dataset that loads: {first_line(error)}") from None
+    return (Record(f"{name}, row {index}", row) for index, row in enumerate(rows))

@@ -1,0 +1,1 @@
+"""Builds the classifiers' adapters and LM-Steer's steers."""

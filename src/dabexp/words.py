@@ -1,0 +1,27 @@
+"""What it means for a text to hold a keyword. Constraints and metrics share it."""
+
+import re
+import unicodedata
+from functools import cache
+
+
+def holds_word(prompt: str, continuation: str, keyword: str) -> bool:
+    """Whether the continuation has the keyword whole, in any case. 'mass' after 'bio' is part of a word."""
+    before = _composed(prompt)[-1:]
+    return _pattern(keyword).search(before + _composed(continuation), len(before)) is not None
+
+
+def holds_substring(prompt: str, continuation: str, keyword: str) -> bool:
+    """The paper's rule."""
+    return keyword in prompt + continuation
+
+
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
+@cache
+def _pattern(keyword: str) -> re.Pattern[str]:
+    # Not \b, which never matches after the last character of 'C++'.
+    phrase = r"\s+".join(map(re.escape, _composed(keyword).split()))
+    return re.compile(rf"(?<!\w){phrase}(?!\w)", re.IGNORECASE)
