@@ -57,7 +57,7 @@ class RecipeConfig:
 
 @dataclass
 class TrainConfig:
-    recipe: RecipeConfig = field(default_factory=RecipeConfig)
+    recipe: RecipeConfig = MISSING
     output: str = "results/trained/${recipe.name}"
     seed: int = 0
     device: str = "auto"

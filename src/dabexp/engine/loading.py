@@ -62,6 +62,16 @@ def context_limit(checkpoint: Checkpoint) -> int:
     return min(positions, load_tokenizer(checkpoint).model_max_length)
 
 
+def require_causal(checkpoint: Checkpoint, key: str) -> None:
+    """transformers would also load BERT as a causal model, with a warning, and it would write nonsense."""
+    config = load_config(checkpoint)
+    other_job = any(name.endswith(("ForMaskedLM", "Classification")) for name in config.architectures or [])
+    require(
+        type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING and not other_job and not config.is_encoder_decoder,
+        f"{key}={checkpoint.name} is not a causal language model.",
+    )
+
+
 def load_weights(auto_class: Any, checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype) -> Any:
     """A frozen model, with its adapter merged in. `auto_class` is one of transformers' AutoModelFor…"""
     with quiet_loading(checkpoint.name):

@@ -2,14 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
+from dabexp.checkpoints import Checkpoint
 from dabexp.constraints import Constraint
+from dabexp.constraints.specs import ConstraintSpec
 from dabexp.engine import Chains, Drafts, Engine
+from dabexp.engine.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Samples:
         self.scores = torch.full((len(chains),), -torch.inf, device=chains.device)
         self.steps = torch.zeros(len(chains), dtype=torch.long, device=chains.device)
         self.history: list[Step] = []
+        self.counts: dict[str, int] = {}  # a method's own tallies; run.json holds their sums
 
     @classmethod
     def of(cls, drafts: Drafts, constraint: Constraint) -> "Samples":
@@ -69,6 +73,28 @@ class Method(ABC):
     def model_input(self, prompt: str, keywords: Sequence[str]) -> str:
         """What the language model reads in the prompt's place."""
         return prompt
+
+    def check(self, vocabulary: Vocabulary, constraint: ConstraintSpec) -> None:  # noqa: B027
+        """Raises UnsupportedError for a pair that it cannot serve. No weights have loaded yet."""
+
+    def prepare(self, engine: Engine, constraint: ConstraintSpec) -> None:  # noqa: B027
+        """Work done once for a run, before its clock starts."""
+
+    def identity(self, model: Checkpoint, constraint: ConstraintSpec) -> dict[str, Any]:
+        """The settings that decide the text."""
+        return asdict(self)
+
+    def checkpoints(self) -> list[Checkpoint]:
+        """Further models that it loads, for `dabexp fetch`."""
+        return []
+
+    def notes(self) -> list[str]:
+        """Footnotes to its row in a table."""
+        return []
+
+    def passes(self) -> tuple[float, float]:
+        """At most how often a token goes through the model and the classifier, either way. For `dry_run`."""
+        return 1, 1
 
     def bytes_per_token(self, engine: Engine) -> int:
         """Memory for one token of one chain, beyond the cache. It decides `batch_size=auto`."""

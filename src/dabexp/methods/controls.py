@@ -64,3 +64,6 @@ class BestOfN(Sample):
             if not len(rows):
                 break
         return samples
+
+    def passes(self) -> tuple[float, float]:
+        return self.steps, self.steps

@@ -57,3 +57,6 @@ class DAB(Method):
             is_current = candidates.ids == drafts.tokens[..., None]
             logits = constraint.gradient(drafts, candidates, step).masked_fill(is_current, 0) / self.temperature
         return constraint.arrange(drafts, drafts.chains.draw(logits, candidates.ids, "bias", step))
+
+    def passes(self) -> tuple[float, float]:
+        return self.steps, self.steps * (1 if self.proposal == "uniform" else 2)

@@ -1,0 +1,1 @@
+"""Run folders: their ids, their files, and resuming. docs/runs.md gives the format."""

@@ -1,0 +1,18 @@
+"""What to continue, and with which keywords."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One prompt and topic with all its samples: the unit of batching, sharding and resuming."""
+
+    prompt_index: int
+    topic: str | None
+    prompt: str
+    keywords: tuple[str, ...]
+    where: str  # the prompt's file and line
+
+    @property
+    def key(self) -> tuple[int, str | None]:
+        return self.prompt_index, self.topic

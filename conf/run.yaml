@@ -1,0 +1,18 @@
+# Keys that no file here sets have their defaults in dabexp/config/schema.py.
+defaults:
+  - run_schema
+  - constraint: classifier
+  - task: sentiment
+  - method: dab
+  - model: gpt2
+  - metrics: default
+  - logger: none
+  - _self_
+  - experiment: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+hydra:
+  output_subdir: null
+  sweep:
+    dir: ${results_dir}/sweeps/${now:%Y-%m-%d_%H-%M-%S}  # the launchers' logs

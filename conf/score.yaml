@@ -1,0 +1,14 @@
+defaults:
+  - score_schema
+  - constraint: classifier
+  - task: sentiment
+  - model: null
+  - metrics: default
+  - logger: none
+  - _self_
+
+# A file tells neither its model nor its length. State both, and it joins the table of your own runs.
+task:
+  length: null
+metrics:
+  add: [perplexity_full]

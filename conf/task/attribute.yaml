@@ -1,0 +1,3 @@
+# Steers with your own classifier: constraint.name=… constraint.label=…
+name: attribute
+target: ${oc.select:constraint.label,null}

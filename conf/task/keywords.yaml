@@ -1,0 +1,6 @@
+defaults:
+  - override /constraint: keywords
+
+name: keywords
+topic: computer
+instruction: "The following text uses these words: {keywords}."

@@ -1,0 +1,4 @@
+defaults:
+  - train_schema
+  - recipe: ???
+  - _self_

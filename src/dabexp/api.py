@@ -1,0 +1,72 @@
+"""The command line's jobs, for a notebook or a script."""
+
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from dabexp.config.schema import RunConfig
+
+
+@dataclass(frozen=True)
+class Result:
+    folder: Path
+    generations: "pd.DataFrame"  # one row for each sample, as in generations.jsonl
+    scores: "pd.DataFrame"  # the same rows, as in scores.jsonl
+    metrics: "pd.DataFrame"  # one row for each metric and judge, as in metrics.json
+
+
+def run(*overrides: str, config_dir: str | None = None, **options: Any) -> Result:
+    """Generates and scores one run, or finds it done, as `dabexp` does.
+
+    `overrides` are as on the command line. `options` are Python values, so they need no quoting. A string
+    chooses from a config group, and a dict sets keys within one:
+
+        dabexp.run("method.steps=5", model="smollm2", task={"target": "negative"})
+    """
+    return _run(_configure(overrides, options, config_dir))
+
+
+def generate(
+    prompts: str | list[str], *overrides: str, config_dir: str | None = None, **options: Any
+) -> list[list[str]]:
+    """Each prompt's continuations. It takes the settings of `run`, scores nothing, and leaves no files."""
+    texts = [prompts] if isinstance(prompts, str) else list(prompts)
+    with tempfile.TemporaryDirectory() as scratch:
+        options = options | {"metrics": "none", "results_dir": scratch, "task.prompts": texts}
+        generations = _run(_configure(overrides, options, config_dir)).generations
+    return [list(samples) for _, samples in generations.groupby("prompt_index")["continuation"]]
+
+
+def _configure(overrides: tuple[str, ...], options: Mapping[str, Any], config_dir: str | None) -> "RunConfig":
+    from dabexp.config.composing import assign, checked, compose, config_loader, make_importable
+    from dabexp.config.schema import RunConfig
+
+    make_importable(config_dir)
+    with config_loader(config_dir) as loader:
+        groups = loader.list_groups("")
+        choices = {key: value for key, value in options.items() if key in groups and isinstance(value, str)}
+        config = compose(loader, "run", [*overrides, *(f"{key}={value}" for key, value in choices.items())])
+    assign(config, {key: value for key, value in options.items() if key not in choices})
+    return checked(config, RunConfig)
+
+
+def _run(config: "RunConfig") -> Result:
+    import pandas as pd
+
+    from dabexp.console import warn
+    from dabexp.errors import require
+    from dabexp.runner.planning import plan, warnings
+    from dabexp.runner.running import run_job
+    from dabexp.runner.tracking import tracked
+
+    require(not config.dry_run, "dry_run belongs to the command line.")
+    job = plan(config)
+    for warning in warnings(job):
+        warn(warning)
+    folder = tracked(config, lambda: run_job(job))
+    return Result(folder.path, *map(pd.DataFrame, (folder.generations(), folder.scores(), folder.metrics())))

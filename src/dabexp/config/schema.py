@@ -1,0 +1,185 @@
+"""The settings of generation, scoring and reporting. docs/configuration.md explains each key."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from omegaconf import MISSING
+
+from dabexp.errors import require, require_choice, require_range
+
+MAX_PROMPTS = 100_000
+MAX_LENGTH = 4_096
+MAX_SAMPLES = 1_000
+MAX_TEXTS = 2_000_000  # prompts x topics x samples
+
+
+def require_folder_name(key: str, value: str) -> None:
+    require(re.fullmatch(r"\w[\w .+()-]{0,99}", value), f"{key}={value} names a folder. Use letters, digits and . _ + -")
+
+
+@dataclass
+class TaskConfig:
+    name: str = MISSING
+    prompts: Any = None  # a file, a dataset, or a list of prompts; it wins over `prompt_set`
+    prompt_set: str = "paper"
+    column: str = "prompt"
+    split: str = "train"
+    subset: str | None = None
+    max_prompts: int | None = None
+    samples: int = 4
+    length: int | None = 20  # only `dabexp score` may leave it unknown
+    stop: str = "length"
+    system: str | None = None
+    target: str | None = None
+    targets: list[str] | None = None  # the values that `target` may take
+    topic: str | None = None
+    keywords: Any = None  # one or a list; they win over `topic`
+    require: str = "any"
+    match: str = "word"
+    classifier: str | None = None  # the default of `constraint.name`
+    label: str | None = None  # the default of `constraint.label`
+    instruction: str | None = None  # the default of `method.instruction`
+
+    def __post_init__(self) -> None:
+        require_folder_name("task.name", self.name)
+        require_range("task.samples", self.samples, 1, MAX_SAMPLES)
+        if self.length is not None:
+            require_range("task.length", self.length, 1, MAX_LENGTH)
+        if self.max_prompts is not None:
+            require_range("task.max_prompts", self.max_prompts, 1, MAX_PROMPTS)
+        if self.targets is not None:
+            require_choice("task.target", self.target, self.targets)
+        require_choice("task.stop", self.stop, ["length", "eos"])
+        require_choice("task.require", self.require, ["any", "all"])
+        require_choice("task.match", self.match, ["word", "substring"])
+
+
+@dataclass
+class ModelConfig:
+    name: str | None = None
+    chat: bool = False
+
+
+@dataclass
+class DecodingConfig:
+    repetition_penalty: float = 1.2
+    banned: list[Any] = field(default_factory=lambda: ["eos", "newline"])
+
+
+@dataclass
+class JudgeConfig:
+    name: str | None = None
+    label: str | None = None
+    output: str = "auto"
+
+
+@dataclass
+class PerplexityConfig:
+    name: str | None = None
+
+
+@dataclass
+class BertScoreConfig:
+    name: str | None = None
+    layer: int = 10
+    references: str | None = None
+
+
+@dataclass
+class MetricsConfig:
+    names: list[str] | None = None  # by default, all that apply but perplexity_full
+    add: list[str] = field(default_factory=list)
+    precision: str = "fp32"
+    external: JudgeConfig = field(default_factory=JudgeConfig)
+    second_external: JudgeConfig = field(default_factory=JudgeConfig)
+    toxicity: JudgeConfig = field(default_factory=JudgeConfig)
+    cola: JudgeConfig = field(default_factory=JudgeConfig)
+    perplexity: PerplexityConfig = field(default_factory=PerplexityConfig)
+    bertscore: BertScoreConfig = field(default_factory=BertScoreConfig)
+
+    def __post_init__(self) -> None:
+        require_choice("metrics.precision", self.precision, ["auto", "fp32", "bf16"])
+
+
+@dataclass
+class LoggerConfig:
+    name: str = "none"
+    project: str = "dabexp"
+    entity: str | None = None
+    group: str | None = None
+    mode: str | None = None
+
+    def __post_init__(self) -> None:
+        require_choice("logger.name", self.name, ["none", "wandb"])
+        require_choice("logger.mode", self.mode, [None, "online", "offline", "disabled"])
+
+
+@dataclass
+class CommonConfig:
+    task: TaskConfig = MISSING
+    model: ModelConfig = field(default_factory=ModelConfig)
+    constraint: dict[str, Any] = field(default_factory=dict)  # checked against its `_target_`
+    metrics: MetricsConfig = field(default_factory=MetricsConfig)
+    logger: LoggerConfig = field(default_factory=LoggerConfig)
+    profile: str = "default"
+    device: str = "auto"
+    results_dir: str = "results"
+    force: bool = False
+    report: bool = True
+
+    def __post_init__(self) -> None:
+        require_choice("profile", self.profile, ["default", "paper"])
+
+
+@dataclass
+class RunConfig(CommonConfig):
+    method: dict[str, Any] = field(default_factory=dict)  # checked against its `_target_`
+    decoding: DecodingConfig = field(default_factory=DecodingConfig)
+    prompt: str | None = None
+    seed: int = 0
+    precision: str = "auto"
+    batch_size: str = "auto"
+    shard: str = "0/1"
+    trace: bool = False
+    dry_run: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.model.name, "model.name needs a Hub id or a folder.")
+        require(self.task.length, "task.length needs a number of tokens.")
+        require(self.model.chat or not self.task.system, "task.system needs model.chat=true.")
+        require(self.prompt is None or self.task.prompts is None, "Give prompt or task.prompts, not both.")
+        require(re.fullmatch(r"auto|[1-9]\d*", self.batch_size), f"batch_size={self.batch_size} must be auto, or 1 or more.")
+        require(
+            re.fullmatch(r"\d+/\d+", self.shard) and self.shard_index < self.shard_count,
+            f"shard={self.shard} must be I/N, with I from 0 to N - 1.",
+        )
+        require(not self.force or self.shard_count == 1, "force=true would erase the other shards. Drop shard=.")
+
+    @property
+    def shard_index(self) -> int:
+        return int(self.shard.split("/")[0])
+
+    @property
+    def shard_count(self) -> int:
+        return int(self.shard.split("/")[1])
+
+
+@dataclass
+class ScoreConfig(CommonConfig):
+    input: str = MISSING
+    label: str | None = None
+
+
+@dataclass
+class ReportConfig:
+    results_dir: str = "results"
+    name: str | None = None
+    where: Any = None  # {setting: a value or a list of values}
+    reference: str = "dab"
+    columns: list[str] | None = None
+
+    def __post_init__(self) -> None:
+        if self.name is not None:
+            require_folder_name("name", self.name)

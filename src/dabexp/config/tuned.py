@@ -1,0 +1,22 @@
+"""`${tuned:{default: 1, keywords: 3, paper+keywords: 1.4}}`: one setting's values, by situation.
+
+A key is a list of tags joined by `+`. The last key whose tags all apply wins.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from omegaconf import DictConfig, OmegaConf
+
+TAGGED = ("profile", "task.name", "constraint.kind", "method.name", "model.name")
+
+
+def tuned(values: Mapping[str, Any], *, _root_: DictConfig) -> Any:
+    # A model's tag is its name without the owner: gpt2-large.
+    tags = {"default", *(str(OmegaConf.select(_root_, key)).rpartition("/")[2] for key in TAGGED)}
+    return [value for key, value in values.items() if tags.issuperset(key.split("+"))][-1]
+
+
+def pick(key: str, values: Mapping[str, Any]) -> Any:
+    """`${pick:${task.target},{negative: 0, positive: 1}}`, and null for any other key."""
+    return values.get(key)

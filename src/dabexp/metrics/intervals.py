@@ -1,0 +1,77 @@
+"""Means with 95% bootstrap intervals over prompts, since one prompt's samples are not independent."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from dabexp.metrics.catalogue import Kind
+
+RESAMPLES = 2000
+Statistic = Callable[[np.ndarray], np.ndarray]  # prompts' row numbers [..., prompts] -> [...]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    mean: float | None
+    low: float | None
+    high: float | None
+    n: int  # values counted
+    missing: int
+
+
+def estimate(scores: pd.DataFrame, field: str, kind: Kind) -> Estimate:
+    """`scores` has the columns prompt_index, sample_index and `field`."""
+    prompts, values = _values(scores, field, kind)
+    present = ~np.isnan(values)
+    known = np.unique(prompts[present])
+    counts = int(present.sum()), int((~present).sum())
+    return Estimate(*_bootstrap(_statistic(prompts, values, known, kind), len(known)), *counts)
+
+
+def paired_difference(scores: pd.DataFrame, reference: pd.DataFrame, field: str, kind: Kind) -> Estimate:
+    """Each resample takes the same prompts from both. `n` counts the prompts that they share."""
+    sides = [_values(frame, field, kind) for frame in (scores, reference)]
+    shared = np.intersect1d(*(prompts[~np.isnan(values)] for prompts, values in sides))
+    first, second = (_statistic(prompts, values, shared, kind) for prompts, values in sides)
+    return Estimate(*_bootstrap(lambda rows: first(rows) - second(rows), len(shared)), len(shared), 0)
+
+
+def _values(scores: pd.DataFrame, field: str, kind: Kind) -> tuple[np.ndarray, np.ndarray]:
+    rows = scores["sample_index"].to_numpy() == 0 if kind.per_unit else slice(None)
+    return scores["prompt_index"].to_numpy()[rows], scores[field].to_numpy(dtype=float, na_value=np.nan)[rows]
+
+
+def _statistic(prompts: np.ndarray, values: np.ndarray, known: np.ndarray, kind: Kind) -> Statistic:
+    used = ~np.isnan(values) & np.isin(prompts, known)
+    owner, values = np.searchsorted(known, prompts[used]), values[used]
+    if not kind.median:
+        sums, counts = np.bincount(owner, values), np.bincount(owner)
+        return lambda rows: sums[rows].sum(-1) / counts[rows].sum(-1)
+    order = values.argsort()
+
+    def median(rows: np.ndarray) -> np.ndarray:
+        drawn = np.stack([np.bincount(row, minlength=len(known)) for row in np.atleast_2d(rows)])
+        ranks = drawn[:, owner[order]].cumsum(-1)  # [resamples, sorted values]
+        half = ranks[:, -1:] / 2
+        middle = values[order][(ranks < half).sum(-1)] + values[order][(ranks <= half).sum(-1)]
+        return (middle / 2).reshape(rows.shape[:-1])
+
+    return median
+
+
+def _bootstrap(statistic: Statistic, prompts: int) -> tuple[float | None, float | None, float | None]:
+    rows = np.arange(prompts)
+    if prompts < 2:
+        return float(statistic(rows)) if prompts else None, None, None
+    interval = stats.bootstrap(
+        (rows,),
+        lambda drawn, axis: statistic(drawn),
+        n_resamples=RESAMPLES,
+        batch=max(200_000 // prompts, 1),
+        method="percentile",
+        rng=np.random.default_rng(0),
+    ).confidence_interval
+    return float(statistic(rows)), float(interval.low), float(interval.high)

@@ -1,0 +1,1 @@
+"""prompts -> method -> store -> metrics: `planning` checks a job, and `running` does it."""

@@ -1,0 +1,54 @@
+"""Adds to a run folder the scores that it lacks."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import pandas as pd
+
+from dabexp.checkpoints import Checkpoint
+from dabexp.console import progress
+from dabexp.metrics.base import Text, TextMetric, compute
+from dabexp.metrics.catalogue import KINDS
+from dabexp.metrics.intervals import estimate
+from dabexp.store.folder import RunFolder
+from dabexp.store.parts import SAMPLE_KEYS
+from dabexp.tasks import Unit
+
+
+def missing_metrics(folder: RunFolder, metrics: Sequence[TextMetric]) -> list[TextMetric]:
+    done = {entry["field"] for entry in folder.metrics()}
+    return [metric for metric in metrics if not done.issuperset(map(metric.field, metric.outputs))]
+
+
+def score(folder: RunFolder, units: Sequence[Unit], metrics: Sequence[TextMetric], steering: Sequence[Checkpoint]) -> None:
+    """Saves after each metric, so a judge that fails costs only itself. `steering` are the constraint's classifiers."""
+    with folder.locked("scores"):
+        if missing := missing_metrics(folder, metrics):
+            _add(folder, units, missing, {checkpoint.fingerprint for checkpoint in steering})
+        with folder.locked():
+            if folder.info()["status"] != "complete":
+                folder.update_info(status="complete")
+
+
+def _add(folder: RunFolder, units: Sequence[Unit], metrics: Sequence[TextMetric], steering: set[str]) -> None:
+    generations, numbers = folder.generations(), {unit.key: number for number, unit in enumerate(units)}
+    owners = [numbers[row["prompt_index"], row["topic"]] for row in generations]
+    texts = [Text(row["prompt"], row["continuation"], at, units[at].keywords) for row, at in zip(generations, owners, strict=True)]
+    scores = folder.scores() or [{key: row[key] for key in SAMPLE_KEYS} for row in generations]
+    entries = {entry["field"]: entry for entry in folder.metrics()}
+    with progress("scoring", len(metrics)) as show:
+        for done, metric in enumerate(metrics, start=1):
+            for name, values in compute(metric, texts).items():
+                field = metric.field(name)
+                for row, value in zip(scores, values, strict=True):
+                    row[field] = value
+                frame = pd.DataFrame(scores, columns=[*SAMPLE_KEYS, field])
+                entries[field] = {
+                    "name": name,
+                    "judge": metric.judge and metric.judge.name,
+                    **asdict(estimate(frame, field, KINDS[name])),
+                    "field": field,
+                    "judge_is_constraint": bool(metric.judge and metric.judge.fingerprint in steering),
+                }
+            folder.save_scores(scores, list(entries.values()))
+            show(done)

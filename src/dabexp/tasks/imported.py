@@ -1,0 +1,46 @@
+"""Other people's generations, for `dabexp score`."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from dabexp.config.schema import MAX_TEXTS, TaskConfig
+from dabexp.errors import require, require_choice
+from dabexp.records import Record, read_records
+from dabexp.tasks import Unit
+from dabexp.tasks.topics import keywords_by_topic
+
+
+def load_generations(source: str, task: TaskConfig) -> dict[Unit, list[str]]:
+    """Each prompt's continuations. Equal prompts are one prompt, wherever they stand in the file."""
+    topics = keywords_by_topic(task)
+    indices: dict[str, int] = {}
+    units: dict[tuple[int, str | None], Unit] = {}
+    generations: dict[Unit, list[str]] = {}
+    pairs = list(islice(_continuations(source, task), MAX_TEXTS + 1))
+    require(pairs, f"{source} holds no generations.")
+    require(len(pairs) <= MAX_TEXTS, f"{source} has over {MAX_TEXTS:,} generations. Split it.")
+    for record, continuation in pairs:
+        prompt, topic = record.text(task.column), _topic(record, list(topics))
+        index = indices.setdefault(prompt, len(indices))
+        if task.max_prompts is None or index < task.max_prompts:
+            unit = units.setdefault((index, topic), Unit(index, topic, prompt, topics[topic], record.where))
+            generations.setdefault(unit, []).append(continuation)
+    return generations
+
+
+def _continuations(source: str, task: TaskConfig) -> Iterator[tuple[Record, str]]:
+    for record in read_records(source, task.column, task.split, task.subset):
+        if record.has("generations"):
+            entries = record.value("generations")
+            require(isinstance(entries, list), f"{record.where}: 'generations' must be a list.")
+            yield from ((record, Record(record.where, {"text": entry}).text("text")) for entry in entries)
+        else:
+            yield record, record.text("continuation")
+
+
+def _topic(record: Record, topics: list[str | None]) -> str | None:
+    stated = record.value("topic") if record.has("topic") else None
+    if len(topics) == 1 and (stated is None or topics[0] in (None, "custom")):
+        return topics[0]
+    require_choice(f"{record.where}: with this task.topic, the column topic", stated, topics)
+    return stated

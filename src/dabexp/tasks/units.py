@@ -1,0 +1,48 @@
+"""A task's prompts, crossed with its topics."""
+
+from itertools import islice
+from pathlib import Path
+
+from dabexp.config.schema import MAX_PROMPTS, MAX_TEXTS, TaskConfig
+from dabexp.errors import require, require_choice
+from dabexp.records import Record, read_records
+from dabexp.tasks import Unit
+from dabexp.tasks.topics import keywords_by_topic
+
+PROMPT_SETS = Path(__file__).parent / "prompts"
+
+
+def load_units(task: TaskConfig) -> list[Unit]:
+    """Topic by topic, each with every prompt."""
+    topics = keywords_by_topic(task)
+    records = _prompt_records(task)
+    require(records, f"{task.prompts} holds no prompts.")
+    require(len(records) <= MAX_PROMPTS, f"{task.prompts} has over {MAX_PROMPTS:,} prompts. Set task.max_prompts.")
+    texts = len(records) * len(topics) * task.samples
+    require(texts <= MAX_TEXTS, f"The run has {texts:,} samples, and the limit is {MAX_TEXTS:,}. Split the prompts.")
+    return [
+        Unit(index, topic, record.text(task.column), keywords, record.where)
+        for topic, keywords in topics.items()
+        for index, record in enumerate(records)
+    ]
+
+
+def prompt_source(task: TaskConfig) -> str:
+    """For tables: a name, never a path."""
+    if task.prompts is None:
+        return task.prompt_set
+    if isinstance(task.prompts, list):
+        return "given"
+    path = Path(str(task.prompts)).expanduser()
+    return path.name if path.exists() else str(task.prompts)
+
+
+def _prompt_records(task: TaskConfig) -> list[Record]:
+    if isinstance(task.prompts, list):
+        records = (Record(f"prompt {at + 1}", {task.column: text}) for at, text in enumerate(task.prompts))
+        return list(islice(records, task.max_prompts))
+    if task.prompts is None:
+        require_choice("task.prompt_set", task.prompt_set, sorted(path.stem for path in PROMPT_SETS.glob("*.txt")))
+    source = PROMPT_SETS / f"{task.prompt_set}.txt" if task.prompts is None else task.prompts
+    rows = read_records(str(source), task.column, task.split, task.subset)
+    return list(islice(rows, task.max_prompts or MAX_PROMPTS + 1))
