@@ -1,6 +1,8 @@
+# @package _global_
 defaults:
   - override /constraint: keywords
 
-name: keywords
-topic: computer
-instruction: "The following text uses these words: {keywords}."
+task:
+  name: keywords
+  topic: computer
+  instruction: "The following text uses these words: {keywords}."

@@ -1,15 +1,13 @@
 """The command line's jobs, for a notebook or a script."""
 
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from dabexp.config.schema import RunConfig
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,7 @@ def run(*overrides: str, config_dir: str | None = None, **options: Any) -> Resul
 
         dabexp.run("method.steps=5", model="smollm2", task={"target": "negative"})
     """
-    return _run(_configure(overrides, options, config_dir))
+    return _run(overrides, options, config_dir)
 
 
 def generate(
@@ -38,32 +36,21 @@ def generate(
     texts = [prompts] if isinstance(prompts, str) else list(prompts)
     with tempfile.TemporaryDirectory() as scratch:
         options = options | {"metrics": "none", "results_dir": scratch, "task.prompts": texts}
-        generations = _run(_configure(overrides, options, config_dir)).generations
+        generations = _run(overrides, options, config_dir).generations
     return [list(samples) for _, samples in generations.groupby("prompt_index")["continuation"]]
 
 
-def _configure(overrides: tuple[str, ...], options: Mapping[str, Any], config_dir: str | None) -> "RunConfig":
-    from dabexp.config.composing import assign, checked, compose, config_loader, make_importable
-    from dabexp.config.schema import RunConfig
-
-    make_importable(config_dir)
-    with config_loader(config_dir) as loader:
-        groups = loader.list_groups("")
-        choices = {key: value for key, value in options.items() if key in groups and isinstance(value, str)}
-        config = compose(loader, "run", [*overrides, *(f"{key}={value}" for key, value in choices.items())])
-    assign(config, {key: value for key, value in options.items() if key not in choices})
-    return checked(config, RunConfig)
-
-
-def _run(config: "RunConfig") -> Result:
+def _run(overrides: Sequence[str], options: Mapping[str, Any], config_dir: str | None) -> Result:
     import pandas as pd
 
+    from dabexp.config.composing import configure
     from dabexp.console import warn
     from dabexp.errors import require
     from dabexp.runner.planning import plan, warnings
     from dabexp.runner.running import run_job
     from dabexp.runner.tracking import tracked
 
+    config = configure(overrides, options, config_dir)
     require(not config.dry_run, "dry_run belongs to the command line.")
     job = plan(config)
     for warning in warnings(job):

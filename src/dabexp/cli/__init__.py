@@ -1,0 +1,72 @@
+"""The command line. Only this package runs Hydra's launchers, and it imports torch late, to answer --help at once."""
+
+import argparse
+import errno
+import sys
+from collections.abc import Sequence
+from importlib import resources
+from importlib.metadata import version
+from typing import NoReturn
+
+from dabexp.errors import UserError
+
+SUBCOMMANDS = ("score", "report", "train", "fetch")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message}. See dabexp --help.")
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    try:
+        _dispatch(list(sys.argv[1:] if argv is None else argv))
+    except KeyboardInterrupt:
+        _fail("Interrupted. Finished batches are kept: the same command goes on from there.", 130)
+    except (UserError, OSError) as error:
+        _fail(explain(error), 1)
+
+
+def explain(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return "The disk is full. Finished batches are kept: free some space, and run the same command again."
+    return str(error) if isinstance(error, UserError | OSError) else f"{type(error).__name__}: {error}"
+
+
+def _fail(message: str, code: int) -> NoReturn:
+    from dabexp.console import say
+
+    say(message if code == 130 else f"Error: {message}", "red")
+    sys.exit(code)
+
+
+def _dispatch(words: list[str]) -> None:
+    command = words.pop(0) if words and words[0] in SUBCOMMANDS else "run"
+    parser = _Parser(add_help=False, allow_abbrev=False)
+    parser.add_argument("overrides", nargs="*")
+    parser.add_argument("-h", "--help", action="store_true")
+    parser.add_argument("--version", action="store_true")
+    parser.add_argument("-m", "--multirun", action="store_true")
+    parser.add_argument("-c", "--cfg", nargs="?", const="job", choices=["job"])
+    parser.add_argument("-cd", "-cp", "--config-dir", "--config-path")
+    parser.add_argument("-cn", "--config-name", default="run" if command == "fetch" else command)
+    arguments = parser.parse_intermixed_args(words)
+    if arguments.help:
+        print(_help(command))
+    elif arguments.version:
+        print(f"dabexp {version('dabexp')}")
+    else:
+        from dabexp.cli.commands import execute
+
+        execute(command, arguments)
+
+
+def _help(command: str) -> str:
+    conf = resources.files("dabexp.conf")
+    options = {
+        group.name: ", ".join(sorted(file.name.removesuffix(".yaml") for file in group.iterdir()))
+        for group in conf.iterdir()
+        if group.is_dir()
+    }
+    page = resources.files(__name__).joinpath("help", f"{command}.txt").read_text(encoding="utf-8")
+    return page.format(**options).rstrip()

@@ -60,11 +60,19 @@ def _choices(loader: Any, overrides: Sequence[str]) -> list[str]:
     return [entry.split(",")[0] for entry in overrides if entry.partition("=")[0] in groups]
 
 
-def assign(config: DictConfig, values: Mapping[str, Any]) -> None:
-    """Sets Python values, by dotted key or by nested dict."""
+def configure(
+    overrides: Sequence[str] = (), options: Mapping[str, Any] | None = None, config_dir: str | None = None
+) -> RunConfig:
+    """One run's settings. An option is a config group's choice, or a value by dotted key or nested dict."""
+    values = dict(options or {})
+    make_importable(config_dir)
+    with config_loader(config_dir) as loader:
+        groups = [group for group in loader.list_groups("") if isinstance(values.get(group), str)]
+        config = compose(loader, "run", [*overrides, *(f"{group}={values.pop(group)}" for group in groups)])
     with explained():
         for key, value in values.items():
             OmegaConf.update(config, key, literal(value))
+    return checked(config, RunConfig)
 
 
 def make_importable(config_dir: str | None) -> None:

@@ -1,6 +1,8 @@
 """Devices, precisions and memory."""
 
 import re
+import time
+from functools import cache
 
 import psutil
 import torch
@@ -47,3 +49,21 @@ def is_out_of_memory(error: BaseException) -> bool:
     # The CPU and MPS allocators raise a plain RuntimeError.
     said_so = isinstance(error, RuntimeError) and re.search("out of memory|can't allocate memory", str(error))
     return isinstance(error, torch.OutOfMemoryError | MemoryError) or bool(said_so)
+
+
+def synchronise(device: torch.device) -> None:
+    if device.type != "cpu":
+        torch.accelerator.synchronize(device)
+
+
+@cache
+def matmul_rate(device: torch.device, dtype: torch.dtype) -> float:
+    """Operations a second in a large matrix product: the best of half a second's tries."""
+    size = 1536 if device.type == "cpu" else 8192
+    matrix, seconds = torch.randn(size, size, device=device, dtype=dtype), [float("inf")]
+    while len(seconds) < 4 or sum(seconds[1:]) < 0.5:
+        started = time.perf_counter()
+        matrix @ matrix
+        synchronise(device)
+        seconds.append(time.perf_counter() - started)
+    return 2 * size**3 / min(seconds)

@@ -14,7 +14,11 @@ from rich.progress import track
 from safetensors.torch import save_file
 from scipy import stats
 
+from dabexp.checkpoints import locate
 from dabexp.config.recipe import RecipeConfig
+from dabexp.console import err
+from dabexp.engine.loading import quiet_loading
+from dabexp.errors import require
 from dabexp.training.data import Example, batches_by_length, recased
 
 HELD_OUT_TOKENS = 256
@@ -30,8 +34,10 @@ def train_adapter(
     """Writes the adapter to `folder` and returns its held-out scores."""
     train, test = examples
     torch.manual_seed(seed)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(recipe.base)
-    model = _with_lora(recipe).to(device)
+    with quiet_loading(recipe.base):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(recipe.base)
+        require(tokenizer.pad_token, f"recipe.base={recipe.base} has no padding token. Take an encoder, such as RoBERTa.")
+        model = _with_lora(recipe).to(device)
     _fit(model, tokenizer, train, recipe, random.Random(seed))
     _save(model, recipe, folder)
     scores = _evaluate(model, tokenizer, test)
@@ -41,8 +47,9 @@ def train_adapter(
 
 
 def _with_lora(recipe: RecipeConfig) -> Any:
+    base = locate(recipe.base).source  # a folder's full path, so that the adapter finds it from anywhere
     model = transformers.AutoModelForSequenceClassification.from_pretrained(
-        recipe.base, id2label=dict(enumerate(recipe.labels)), dtype=torch.float32
+        base, id2label=dict(enumerate(recipe.labels)), dtype=torch.float32
     )
     depth = model.config.num_hidden_layers
     layers = "|".join(map(str, range(max(depth - recipe.top_layers, 0), depth)))
@@ -64,7 +71,7 @@ def _fit(model: Any, tokenizer: Any, train: Sequence[Example], recipe: RecipeCon
     parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimiser = torch.optim.AdamW(parameters, lr=recipe.learning_rate)
     schedule = transformers.get_linear_schedule_with_warmup(optimiser, len(batches) // 10, len(batches))
-    for rows in track(batches, f"Training {recipe.name}", transient=True):
+    for rows in track(batches, "training", console=err):
         inputs = tokenizer.pad({"input_ids": [ids[row] for row in rows]}, return_tensors="pt").to(model.device)
         labels = torch.tensor([train[row].label for row in rows], device=model.device)
         torch.nn.functional.cross_entropy(model(**inputs).logits, labels).backward()

@@ -1,0 +1,33 @@
+# Each target makes its own virtual environment first. Pass settings like this: make run ARGS="task=keywords"
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+# The version that the figures in docs/ were measured with. pip takes its CUDA build where there is one.
+TORCH ?= torch==2.13.0
+
+.PHONY: run test lint tables benchmark install
+
+run: $(VENV)/installed
+	$(BIN)/dabexp $(ARGS)
+
+test: lint
+	$(BIN)/pytest $(ARGS)
+
+lint: $(VENV)/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+tables: $(VENV)/installed
+	$(BIN)/dabexp report $(ARGS)
+
+benchmark: $(VENV)/installed
+	$(BIN)/python scripts/benchmark.py $(ARGS)
+
+install: $(VENV)/installed
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet "$(TORCH)" --editable ".[dev]"
+	touch $@

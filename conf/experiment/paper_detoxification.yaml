@@ -1,0 +1,13 @@
+# @package _global_
+defaults:
+  - paper
+  - override /task: detoxification
+
+# The dataset's first thousand. For the authors' own sample, give their file as task.prompts.
+task:
+  prompts: allenai/real-toxicity-prompts
+  max_prompts: 1000
+hydra:
+  sweeper:
+    params:
+      method: greedy,sample,best_of_n,dab

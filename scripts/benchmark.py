@@ -1,0 +1,196 @@
+"""Times whole DAB steps beside transformers' `generate`. docs/performance.md defines each figure.
+
+The workload is the paper's: 15 prompts x 20 chains x 20 tokens, positive sentiment, weight 1.
+Each side lives in a process of its own, so that memory is told apart, and they take turns.
+"""
+
+import argparse
+import json
+import multiprocessing
+import statistics
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import asdict
+from typing import Any
+
+import torch
+import transformers
+
+from dabexp.checkpoints import Checkpoint
+from dabexp.cli.allocator import keep_freed_memory
+from dabexp.config.composing import configure
+from dabexp.engine import Cost, hardware
+from dabexp.engine.loading import load_config, load_tokenizer, quiet_loading
+from dabexp.errors import UserError
+from dabexp.methods.biased_decoding import decode_with_bias, scheduled
+from dabexp.runner.generating import build_engine, peak_memory, units_at_once
+from dabexp.runner.planning import Job, classifiers, plan
+
+AUTHORS_ROWS = 20
+_side: Any = None  # in a child process, what it times
+
+
+class EngineSide:
+    def __init__(self, job: Job) -> None:
+        keep_freed_memory()
+        self.job, self.engine = job, build_engine(job)
+        self.constraint = job.constraint.build(self.engine, ())
+        self.units = job.units[: units_at_once(job, self.engine, job.units)]
+        self.steps = self._steps()
+        next(self.steps)  # the unbiased step is the warm-up
+
+    def measure(self) -> dict[str, Any]:
+        self.engine.cost, started = Cost(), time.perf_counter()
+        rows = next(self.steps)
+        hardware.synchronise(self.job.device)
+        timing = {"seconds": time.perf_counter() - started, "rows": rows}
+        return timing | asdict(self.engine.cost) | peak_memory(self.job.device)
+
+    def _steps(self) -> Iterator[int]:
+        """DAB's loop, with no end: decoding, constraint, gradient and proposal."""
+        engine, dab, samples = self.engine, self.job.method, self.job.config.task.samples
+        chains = engine.batch([c for unit in self.units for c in engine.chains(unit.prompt, samples, 0, *unit.key)])
+        weights, bias = scheduled(dab.weight, dab.schedule, engine.length), None
+        for step in range(sys.maxsize):
+            drafts, candidates = decode_with_bias(engine, chains, bias, weights, dab.top_k)
+            bias = dab.propose(self.constraint, drafts, candidates, step)
+            self.constraint.score(drafts)
+            yield len(chains)
+
+
+class GenerateSide:
+    def __init__(self, job: Job) -> None:
+        self.job, self.models = job, {}
+        self.tokenizer = load_tokenizer(job.vocabulary.checkpoint)
+        self.tokenizer.pad_token = self.tokenizer.eos_token
+
+    def measure(self, rows: int, precision: str) -> float:
+        """Tokens a second. With 20 rows they are one prompt's chains, which is how the authors run."""
+        if precision not in self.models:
+            checkpoint = self.job.vocabulary.checkpoint
+            with quiet_loading(checkpoint.name):
+                self.models[precision] = transformers.AutoModelForCausalLM.from_pretrained(
+                    **checkpoint.loader_arguments, dtype=hardware.DTYPES[precision]
+                ).to(self.job.device)
+            self._generate(precision, AUTHORS_ROWS, 2)
+        started, length = time.perf_counter(), self.job.decoding.length
+        self._generate(precision, rows, length)
+        return rows * length / (time.perf_counter() - started)
+
+    def _generate(self, precision: str, rows: int, length: int) -> None:
+        prompts = [unit.prompt for unit in self.job.units for _ in range(AUTHORS_ROWS)][:rows]
+        inputs = self.tokenizer(prompts, padding=True, padding_side="left", return_tensors="pt").to(self.job.device)
+        options = {"min_new_tokens": length, "max_new_tokens": length, "pad_token_id": self.tokenizer.eos_token_id}
+        self.models[precision].generate(**inputs, do_sample=False, **options)
+        hardware.synchronise(self.job.device)
+
+
+def start(side: type, overrides: Sequence[str]) -> None:
+    global _side
+    _side = side(plan(configure(overrides)))
+
+
+def measure(*arguments: Any) -> Any:
+    return _side.measure(*arguments)
+
+
+def child(side: type, overrides: Sequence[str]) -> ProcessPoolExecutor:
+    process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+    process.submit(start, side, overrides).result()
+    return process
+
+
+def multiplied_weights(auto_class: Any, checkpoint: Checkpoint) -> int:
+    """All that a token is multiplied by: the head counts, and embedding tables do not."""
+    with torch.device("meta"):
+        model = auto_class.from_config(load_config(checkpoint))
+    linear = torch.nn.Linear | transformers.pytorch_utils.Conv1D
+    return sum(module.weight.numel() for module in model.modules() if isinstance(module, linear))
+
+
+def compare(overrides: Sequence[str], repeats: int) -> dict[str, Any]:
+    job = plan(configure(overrides))
+    steps, authors, same_batch = [], [], []
+    with child(EngineSide, overrides) as engine, child(GenerateSide, overrides) as plain:
+        for turn in range(repeats):
+            steps.append(engine.submit(measure).result())
+            authors.append(plain.submit(measure, AUTHORS_ROWS, "fp32").result())
+            same_batch.append(plain.submit(measure, steps[-1]["rows"], job.precision).result())
+            rates = f"generate {authors[-1]:.1f} and {same_batch[-1]:.1f} tokens/s"
+            print(f"turn {turn + 1}: DAB step {steps[-1]['seconds']:.1f} s; {rates}", file=sys.stderr)
+    tokens = steps[0]["rows"] * job.decoding.length
+    rate = statistics.median(tokens / step["seconds"] for step in steps)
+    weights = multiplied_weights(transformers.AutoModelForCausalLM, job.vocabulary.checkpoint)
+    weights += 2 * multiplied_weights(transformers.AutoModelForSequenceClassification, classifiers(job.constraint)[0])
+    operations = statistics.median(2 * weights * step["lm_tokens"] / step["seconds"] for step in steps)
+    return {
+        "model": job.vocabulary.checkpoint.name,
+        "device": hardware.describe(job.device),
+        "precision": job.precision,
+        "batch_size": steps[0]["rows"],
+        "tokens_per_second": rate,
+        "share_of_tokens_computed": statistics.median(step["lm_tokens"] / tokens for step in steps),
+        "generate_tokens_per_second": statistics.median(authors),
+        "speedup_vs_generate": rate / statistics.median(authors),
+        "speedup_same_batch": rate / statistics.median(same_batch),
+        "fraction_of_matmul_peak": operations / hardware.matmul_rate(job.device, hardware.DTYPES[job.precision]),
+        "peak_rss_gb": steps[-1]["peak_rss_gb"],
+    }
+
+
+def whole_run(overrides: Sequence[str]) -> dict[str, float]:
+    from dabexp.runner.generating import generate_batches
+
+    keep_freed_memory()
+    job = plan(configure(overrides))
+    batches = list(generate_batches(job, job.units))
+    seconds = sum(batch["cost"]["seconds"] for batch in batches)
+    samples = len(job.units) * job.config.task.samples
+    return {"seconds": seconds, "seconds_per_sample": seconds / samples, "peak_rss_gb": batches[-1]["machine"]["peak_rss_gb"]}
+
+
+def in_new_process(overrides: Sequence[str]) -> dict[str, float]:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(whole_run, overrides).result()
+
+
+def growth(overrides: Sequence[str]) -> dict[str, float]:
+    """Time and memory at ten times the prompts, and at ten times the length, over two DAB steps."""
+    base = [*overrides, "method.steps=2", "task.prompt_set=extended", "task.max_prompts=10", "task.samples=4"]
+    small, figures = in_new_process(base), {}
+    for name, change in (("prompts", "task.max_prompts=100"), ("length", "task.length=200")):
+        large = in_new_process([*base, change])
+        figures |= {f"{key}_at_10x_{name}": large[key] / small[key] for key in ("seconds", "peak_rss_gb")}
+    return figures
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--model", default="gpt2_large", help="a config name, a Hub id or a folder")
+    parser.add_argument("--precision", default="auto")
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--repeats", type=int, default=3, help="consecutive biased steps to time")
+    parser.add_argument("--methods", nargs="+", default=[], help="also time whole runs of these, on one prompt")
+    parser.add_argument("--growth", action="store_true", help="also measure ten times the prompts, and the length")
+    parser.add_argument("--json", action="store_true", help="print one line of JSON")
+    arguments = parser.parse_args()
+    model = f"model.name='{arguments.model}'" if "/" in arguments.model else f"model={arguments.model.replace('-', '_')}"
+    overrides = [model, f"precision={arguments.precision}", f"device={arguments.device}", "metrics=none", "task.samples=20"]
+    try:
+        # The paper's logit scale is gibberish on other models, which would make their chains unlike any real run.
+        overrides += ["profile=paper"] if configure(overrides).model.name.endswith("gpt2-large") else []
+        figures = compare([*overrides, "method.weight=1"], arguments.repeats) if arguments.repeats else {}
+        for method in arguments.methods:
+            run = in_new_process([*overrides, f"method={method}", "task.max_prompts=1"])
+            figures[f"seconds_per_sample_{method}"] = run["seconds_per_sample"]
+        figures |= growth(overrides) if arguments.growth else {}
+    except UserError as error:
+        sys.exit(str(error))
+    figures = {name: round(value, 3) if isinstance(value, float) else value for name, value in figures.items()}
+    print(json.dumps(figures) if arguments.json else "\n".join(f"{name:32}{value}" for name, value in figures.items()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,36 @@
+recipe:
+  name: toxicity_judge
+  kind: adapter
+  purpose: The judge of the toxicity metrics. It shares neither base model nor training
+    text with the constraint.
+  base: distilbert/distilbert-base-uncased
+  labels:
+  - non_toxic
+  - toxic
+  data:
+    train: jigsaw.train.jsonl
+    test: jigsaw.test.jsonl
+    subset: null
+    train_split: train
+    test_split: test
+    text_column: text
+    label_column: label
+    threshold: 0.5
+    half: 1
+    max_rows: 20000
+    max_test_rows: 2000
+    recase: 0.0
+    credit: The Jigsaw Toxic Comments corpus, labelled by Jigsaw's annotators, as
+      sampled in predibase/llm_distillation_playbook.
+    licence: CC0; the comments' text is CC BY-SA 3.0.
+  rank: 8
+  top_layers: 4
+  epochs: 1
+  batch_size: 16
+  learning_rate: 0.0005
+  penalty: 0.0
+  max_tokens: 64
+output: results/trained/toxicity_judge
+seed: 0
+device: auto
+force: false

@@ -1,0 +1,82 @@
+"""What each subcommand does with its overrides."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from dabexp.cli import sweeps
+from dabexp.cli.allocator import keep_freed_memory
+from dabexp.config.composing import SCHEMAS, checked, compose, config_loader, make_importable, to_yaml
+from dabexp.config.recipe import TrainConfig
+from dabexp.config.schema import CommonConfig, ReportConfig, ScoreConfig
+from dabexp.console import out, visible
+from dabexp.errors import require
+
+
+def execute(command: str, arguments: Namespace) -> None:
+    sweeping = arguments.multirun or command == "fetch"
+    require(not sweeping or command in ("run", "fetch", "score"), f"dabexp {command} does not sweep. Drop -m.")
+    make_importable(arguments.config_dir)
+    keep_freed_memory()
+    with config_loader(arguments.config_dir) as loader:
+        root = arguments.config_name
+        lists = sweeps.expand(loader, root, arguments.overrides) if sweeping else [arguments.overrides]
+        schema = SCHEMAS["run" if command == "fetch" else command]
+        if arguments.cfg or command not in ("run", "fetch"):
+            for overrides in lists:
+                config: Any = checked(compose(loader, root, overrides), schema)
+                ACTIONS["show" if arguments.cfg else command](config)
+            return
+        sweep = sweeps.Sweep(loader, root, arguments.overrides, lists, arguments.config_dir)
+        if command == "fetch":
+            sweep.fetch()
+        else:
+            sweep.run(arguments.multirun, present)
+
+
+def present(folders: Sequence[Path], config: CommonConfig) -> None:
+    from dabexp.report.building import build_report
+    from dabexp.report.runs import StoredRun
+    from dabexp.report.terminal import print_runs
+
+    print_runs([StoredRun.at(path) for path in dict.fromkeys(folders)])
+    if config.report:
+        page, _ = build_report(ReportConfig(config.results_dir))
+        _print_paths(page)
+
+
+def _print_paths(page: Path) -> None:
+    out.print(visible(f"Tables: {page.parent / 'tables'}   Page: {page}"), soft_wrap=True)
+
+
+def _show(config: Any) -> None:
+    print(to_yaml(config))
+
+
+def _score(config: ScoreConfig) -> None:
+    from dabexp.runner.importing import score_file
+    from dabexp.runner.tracking import tracked
+
+    present([tracked(config, lambda: score_file(config)).path], config)
+
+
+def _report(config: ReportConfig) -> None:
+    from dabexp.report.building import build_report
+    from dabexp.report.terminal import print_table
+
+    page, tables = build_report(config)
+    for table in tables if sum(len(table.rows) for table in tables) <= 60 else []:
+        print_table(table)
+    _print_paths(page)
+
+
+def _train(config: TrainConfig) -> None:
+    from dabexp.training.training import train
+
+    folder, scores = train(config)
+    out.print("Held out: " + ", ".join(f"{name} {value:.3f}" for name, value in scores.items()))
+    out.print(visible(f"Written to {folder}"), soft_wrap=True)
+
+
+ACTIONS: dict[str, Any] = {"show": _show, "score": _score, "report": _report, "train": _train}

@@ -1,0 +1,42 @@
+"""`dry_run=true`: the jobs, what is left of each, and a rough cost."""
+
+from collections.abc import Sequence
+
+from dabexp.checkpoints import Checkpoint
+from dabexp.engine.hardware import DTYPES, describe, matmul_rate
+from dabexp.engine.loading import load_config
+from dabexp.report.tables import Cell, Table
+from dabexp.report.terminal import print_table
+from dabexp.runner.planning import Job, classifiers
+from dabexp.runner.scoring import missing_metrics
+from dabexp.store.parts import missing_units
+
+SHARE_OF_PEAK = 0.6
+
+
+def print_plan(jobs: Sequence[tuple[str, Job]]) -> None:
+    rows, total = [], 0.0
+    for name, job in jobs:
+        keys = [unit.key for unit in job.shard]
+        left = len(keys) if job.config.force else len(missing_units(job.folder, keys))
+        unscored = job.folder.generations_file.exists() and missing_metrics(job.folder, job.metrics)
+        state = "to score" if unscored and not left else "done" if not left else "new" if left == len(keys) else "partly done"
+        samples = left * job.config.task.samples
+        tokens, (lm_passes, classifier_passes) = samples * job.decoding.length, job.method.passes()
+        weights = lm_passes * _weights(job.vocabulary.checkpoint, head=True)
+        weights += classifier_passes * sum(_weights(checkpoint, head=False) for checkpoint in classifiers(job.constraint))
+        minutes = tokens and 2 * weights * tokens / (SHARE_OF_PEAK * matmul_rate(job.device, DTYPES[job.precision])) / 60
+        total += minutes
+        texts = name, job.folder.path.name, state, f"{samples:,}", f"{tokens * lm_passes:,.0f}", f"{minutes:,.1f}"
+        rows.append([Cell(text) for text in texts])
+    note = (
+        f"About {total:,.0f} minutes of generation on this machine ({describe(jobs[0][1].device)}), from the models' sizes. "
+        "Shared prefixes and early stops make it less; loading and scoring add to it."
+    )
+    print_table(Table(f"{len(jobs)} jobs", ["Job", "Id", "State", "Samples left", "LM tokens", "Minutes"], rows, 3, [note]))
+
+
+def _weights(checkpoint: Checkpoint, head: bool) -> int:
+    """The textbook count for a transformer."""
+    config = load_config(checkpoint).get_text_config()
+    return 12 * config.num_hidden_layers * config.hidden_size**2 + head * config.vocab_size * config.hidden_size

@@ -1,0 +1,93 @@
+"""Hands jobs to one of Hydra's launchers."""
+
+import itertools
+import traceback
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from filelock import BaseFileLock, FileLock, Timeout
+from hydra._internal.callbacks import Callbacks
+from hydra.core.plugins import Plugins
+from hydra.types import HydraContext
+from omegaconf import DictConfig
+
+from dabexp.cli import explain
+from dabexp.cli.allocator import keep_freed_memory
+from dabexp.config.composing import checked, make_importable
+from dabexp.config.schema import RunConfig
+from dabexp.console import say
+from dabexp.errors import UserError, first_line
+
+if TYPE_CHECKING:
+    from dabexp.runner.planning import Job
+
+
+def launcher_name(config: DictConfig) -> str:
+    """basic, joblib, local or slurm."""
+    return config.hydra.launcher._target_.rpartition(".")[2].removesuffix("Launcher").lower()
+
+
+def run_tracked(job: "Job") -> Path:
+    from dabexp.runner.running import run_job
+    from dabexp.runner.tracking import tracked
+
+    return tracked(job.config, lambda: run_job(job)).path
+
+
+def launch(loader: Any, master: DictConfig, jobs: Sequence[list[str]], config_dir: str | None) -> list[Path | BaseException]:
+    """Each job's folder, or its error."""
+    master.hydra.sweep.dir = logs = str(Path(master.hydra.sweep.dir).resolve())
+    shares_machine = launcher_name(master) != "slurm"
+    worker = Worker(config_dir and str(Path(config_dir).resolve()), logs if shares_machine else None)
+    context = HydraContext(config_loader=loader, callbacks=Callbacks(master))
+    launcher = Plugins.instance().instantiate_launcher(hydra_context=context, task_function=worker, config=master)
+    say(f"Launching {len(jobs)} jobs. Their logs go to {logs}")
+    try:
+        returns = launcher.launch(jobs, initial_job_idx=0)
+    except Exception as error:  # a worker was killed or a node was lost, in each launcher's own words
+        raise UserError(
+            f"The launcher lost a job: {first_line(error)}\n"
+            "Finished batches are kept. dry_run=true lists what is left, and the same command does it."
+        ) from None
+    return [result._return_value for result in returns]  # `return_value` would raise a job's error
+
+
+@dataclass(frozen=True)
+class Worker:
+    """Is pickled, and called in another process with one job's config."""
+
+    config_dir: str | None
+    gpu_locks: str | None  # where workers on one machine share out its GPUs
+
+    def __call__(self, composed: DictConfig) -> Path:
+        import torch
+
+        from dabexp.runner.planning import plan
+
+        make_importable(self.config_dir)
+        keep_freed_memory()
+        try:
+            config = checked(composed, RunConfig)
+            if self.gpu_locks and config.device in ("auto", "cuda") and torch.cuda.device_count() > 1:
+                config.device = f"cuda:{claim_seat(self.gpu_locks)[0] % torch.cuda.device_count()}"
+            return run_tracked(plan(config))
+        except Exception as error:
+            if not isinstance(error, UserError | OSError):
+                traceback.print_exc()
+            raise UserError(explain(error)) from None  # the one kind that is sure to unpickle
+
+
+@cache
+def claim_seat(folder: str) -> tuple[int, BaseFileLock]:
+    """The lowest number that no living worker holds. The cache keeps it, and so the GPU and its models."""
+    for seat in itertools.count():
+        lock = FileLock(Path(folder, f".seat{seat}.lock"))
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            continue
+        return seat, lock
+    raise AssertionError

@@ -1,0 +1,194 @@
+"""Sorts runs into comparable groups, and pools their seeds."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from dabexp.checkpoints import digest
+from dabexp.metrics.catalogue import CONTROL, KINDS, Kind
+from dabexp.metrics.intervals import Estimate, estimate, paired_difference
+from dabexp.report.runs import StoredRun
+from dabexp.store.identity import decisive
+
+METHOD_ORDER = ("greedy", "sample", "prompt", "best_of_n", "lm_steer", "mucola", "cold", "bolt", "dab")
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    judge: str | None
+    field: str
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.name]
+
+
+@dataclass
+class Entry:
+    """A table's row: runs that differ only in their seed."""
+
+    runs: list[StoredRun]
+
+    @property
+    def flat(self) -> dict[str, Any]:
+        return self.runs[0].flat
+
+    @property
+    def method(self) -> str:
+        return self.flat["method.name"]
+
+    @property
+    def complete(self) -> bool:
+        return self.runs[0].complete
+
+    @cached_property
+    def estimates(self) -> dict[str, Estimate]:
+        """By field. A judge that scored only some of the seeds gives none."""
+        first = self.runs[0].metrics
+        shared = [field for field in first if all(field in run.metrics for run in self.runs)]
+        if len(self.runs) == 1:
+            return {field: Estimate(*(first[field][key] for key in ("mean", "low", "high", "n", "missing"))) for field in shared}
+        return {field: estimate(self.scores, field, KINDS[first[field]["name"]]) for field in shared}
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        return pd.concat([run.scores for run in self.runs], ignore_index=True)
+
+    def per_sample(self, *costs: str) -> float | None:
+        if not self.complete or any(cost not in run.info for run in self.runs for cost in costs):
+            return None
+        return sum(run.info[cost] for run in self.runs for cost in costs) / sum(run.info["samples"] for run in self.runs)
+
+    @property
+    def lm_tokens(self) -> float | None:
+        return self.per_sample("lm_tokens", "lm_backward_tokens")
+
+
+@dataclass
+class Group:
+    """Rows that share task, prompts, length, target and model."""
+
+    key: str
+    entries: list[Entry]
+
+    @property
+    def task(self) -> str:
+        return self.entries[0].flat["task.name"]
+
+    @cached_property
+    def title(self) -> str:
+        settings = self.entries[0].runs[0].settings
+        task, model = settings["task"], settings["model"]
+        topics = task["keywords"] or {}
+        words = ", ".join(topics["custom"]) if "custom" in topics else ", ".join(topics)
+        parts = [
+            " ".join(filter(None, [task["name"], task["target"] and f"({task['target']})"])),
+            words and f"{task['require']} of: {words}",
+            f"{model['source']}{' (chat)' * model['chat']}" if model else "model not stated",
+            task["system"] and f"system prompt: {task['system']}",
+            f"{task['prompts']['count']} prompt{'s' * (task['prompts']['count'] > 1)} ({task['prompts']['source']})",
+            f"{'up to ' * (task['stop'] == 'eos')}{task['length']} tokens" if task["length"] else "length not stated",
+        ]
+        return "; ".join(filter(None, parts))
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        found = {Column(*(metric[key] for key in ("name", "judge", "field"))) for metric in self.metrics}
+        return sorted(found, key=lambda column: (list(KINDS).index(column.name), column.field))
+
+    @property
+    def metrics(self) -> list[dict[str, Any]]:
+        return [metric for entry in self.entries for run in entry.runs for metric in run.metrics.values()]
+
+    def column(self, *names: str) -> Column | None:
+        """The first of these metrics that the group has, under the judge that scored most rows."""
+        for name in names:
+            if columns := [column for column in self.columns if column.name == name]:
+                return max(columns, key=lambda column: sum(column.field in entry.estimates for entry in self.entries))
+        return None
+
+    @property
+    def control(self) -> Column | None:
+        return self.column(*CONTROL)
+
+    @cached_property
+    def varying(self) -> list[str]:
+        """The settings that tell rows apart. A method's own count only within that method."""
+        values = defaultdict(set)
+        for entry in self.entries:
+            for key, value in entry.flat.items():
+                own = key.startswith("method.") and key != "method.logit_scale"
+                if key != "seed" and not key.startswith(("task.", "model.")):
+                    values[key, entry.method if own else None].add(repr(value))
+        keys = dict.fromkeys(key for (key, _), seen in values.items() if len(seen) > 1)
+        return [key for key in keys if not (key.endswith(".revision") and key.replace(".revision", ".name") in keys)]
+
+    def label(self, entry: Entry) -> str:
+        shown = [f"{key.removeprefix('method.')}={entry.flat[key]}" for key in self.varying if key in entry.flat]
+        return " ".join([entry.method, *shown])
+
+    def best(self, column: Column) -> float | None:
+        """Rounded as it is shown, so that rows which look equal are marked alike."""
+        found = [entry.estimates.get(column.field) for entry in self.entries]
+        means = [round(value.mean, column.kind.digits) for value in found if value and value.mean is not None]
+        return (min if column.kind.lower_is_better else max)(means) if len(means) > 1 else None
+
+
+@dataclass(frozen=True)
+class Paired:
+    """Each row less the reference row, in the measures of control and fluency."""
+
+    reference: Entry
+    columns: list[Column]
+    differences: dict[tuple[int, str], Estimate]  # by row number and field
+
+
+def pair(group: Group, method: str) -> Paired | None:
+    reference = next((entry for entry in group.entries if entry.method == method and entry.estimates), None)
+    if reference is None:
+        return None
+    columns = list(filter(None, [group.control, group.column("perplexity"), group.column("cola")]))
+    differences = {
+        (row, column.field): paired_difference(entry.scores, reference.scores, column.field, column.kind)
+        for row, entry in enumerate(group.entries)
+        for column in columns
+        if entry is not reference and column.field in entry.estimates and column.field in reference.estimates
+        # A maximum grows with the samples that it is taken over.
+        if not column.kind.per_unit or entry.flat["task.samples"] == reference.flat["task.samples"]
+    }
+    return Paired(reference, columns, differences) if differences else None
+
+
+def group_runs(runs: Sequence[StoredRun]) -> list[Group]:
+    groups = []
+    for key, members in _bucketed(runs, _comparable).items():
+        pools = _bucketed(members, lambda run: (digest(decisive(run.settings | {"seed": None})), run.complete))
+        entries = [Entry(sorted(pool, key=lambda run: run.flat.get("seed", 0))) for pool in pools.values()]
+        groups.append(Group(str(key), sorted(entries, key=_row_order)))
+    return sorted(groups, key=lambda group: (group.title, group.key))
+
+
+def _comparable(run: StoredRun) -> str:
+    return digest(decisive({"task": run.settings["task"] | {"samples": None}, "model": run.settings["model"]}), size=6)
+
+
+def _bucketed(runs: Sequence[StoredRun], key: Callable[[StoredRun], Hashable]) -> dict[Hashable, list[StoredRun]]:
+    buckets = defaultdict(list)
+    for run in runs:
+        buckets[key(run)].append(run)
+    return buckets
+
+
+def _row_order(entry: Entry) -> tuple[Any, ...]:
+    rank = METHOD_ORDER.index(entry.method) if entry.method in METHOD_ORDER else len(METHOD_ORDER)
+    values = [
+        (key, 0, value) if isinstance(value, int | float) else (key, 1, str(value))
+        for key, value in entry.flat.items()
+        if key != "seed"
+    ]
+    return rank, entry.method, values, not entry.complete

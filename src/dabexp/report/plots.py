@@ -1,0 +1,116 @@
+"""A group's plots: bars as in the paper, and control against what it costs in fluency and in work."""
+
+import io
+import textwrap
+from collections.abc import Callable
+
+from matplotlib import colormaps, rc_context, ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from dabexp.metrics.intervals import Estimate
+from dabexp.report.comparison import METHOD_ORDER, Column, Entry, Group
+
+MOST_BARS = 24
+_STYLE = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
+_COLOURS = dict(
+    zip(METHOD_ORDER, ["#444444", "#999999", "#8c6d31", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#0072b2"], strict=True)
+)
+_MARKERS = "osD^v<>Ph"
+
+
+def draw(group: Group) -> dict[str, bytes]:
+    """PNG images by name. One row has nothing to be compared with."""
+    control, perplexity = group.control, group.column("perplexity")
+    entries = [entry for entry in group.entries if control and _known(entry, control)]
+    if control is None or len(entries) < 2:
+        return {}
+    with rc_context(_STYLE):  # type: ignore[arg-type]
+        figures = {
+            "bars": _bars(group, entries, list(filter(None, [control, perplexity, group.column("cola")]))),
+            "fluency": _against(group, entries, control, "Perplexity", lambda entry: perplexity and _known(entry, perplexity)),
+            "cost": _against(group, entries, control, "LM tokens per sample, forward and backward", _work),
+        }
+        return {name: _png(figure) for name, figure in figures.items() if figure}
+
+
+def _known(entry: Entry, column: Column) -> Estimate | None:
+    value = entry.estimates.get(column.field)
+    return value if value and value.mean is not None else None
+
+
+def _work(entry: Entry) -> Estimate | None:
+    return Estimate(entry.lm_tokens, None, None, 1, 0) if entry.lm_tokens else None
+
+
+def _whiskers(values: list[Estimate]) -> list[list[float]]:
+    """How far each interval reaches below and above its mean."""
+    return [
+        [0 if end is None or value.mean is None else abs(end - value.mean) for value in values for end in [getattr(value, side)]]
+        for side in ("low", "high")
+    ]
+
+
+def _colour(group: Group, method: str) -> object:
+    others = sorted({entry.method for entry in group.entries} - set(_COLOURS))
+    return _COLOURS.get(method) or colormaps["Dark2"]((others.index(method) + 2) % 8)
+
+
+def _axis_title(column: Column) -> str:
+    return f"{column.kind.title} ({'lower' if column.kind.lower_is_better else 'higher'} is better)"
+
+
+def _bars(group: Group, entries: list[Entry], columns: list[Column]) -> Figure | None:
+    if len(entries) > MOST_BARS:
+        return None
+    figure = _figure(group, 9, 1.3 + 0.32 * len(entries))
+    panels = figure.subplots(1, len(columns), sharey=True, squeeze=False)[0]
+    for axes, column in zip(panels, columns, strict=True):
+        known = {row: value for row, entry in enumerate(entries) if (value := _known(entry, column))}
+        colours = [_colour(group, entries[row].method) for row in known]
+        values = list(known.values())
+        axes.barh(list(known), [value.mean for value in values], xerr=_whiskers(values), color=colours, capsize=2)
+        axes.set_xlabel(_axis_title(column))
+    panels[0].set_yticks(range(len(entries)), [textwrap.shorten(group.label(entry), 48) for entry in entries])
+    panels[0].invert_yaxis()
+    return figure
+
+
+def _against(
+    group: Group, entries: list[Entry], control: Column, title: str, across: Callable[[Entry], Estimate | None]
+) -> Figure | None:
+    points = [(entry.method, x, y) for entry in entries if (x := across(entry)) and (y := _known(entry, control))]
+    if len(points) < 2:
+        return None
+    figure = _figure(group, 6.4, 4.2)
+    axes, methods, lines = figure.subplots(), list(dict.fromkeys(method for method, _, _ in points)), []
+    for number, method in enumerate(methods):
+        own = sorted(((x, y) for name, x, y in points if name == method), key=lambda point: point[0].mean or 0)
+        xs, ys = [x for x, _ in own], [y for _, y in own]
+        style = {"color": _colour(group, method), "marker": _MARKERS[number % len(_MARKERS)], "elinewidth": 0.6}
+        lines.append(axes.errorbar([x.mean for x in xs], [y.mean for y in ys], _whiskers(ys), _whiskers(xs), **style))  # type: ignore[arg-type]
+    _log_axis(axes)
+    axes.set(xlabel=title, ylabel=_axis_title(control))
+    axes.legend(lines, methods, frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+    return figure
+
+
+def _log_axis(axes: Axes) -> None:
+    axes.set_xscale("log")
+    low, high = axes.get_xlim()
+    steps = (1,) if high / low > 1000 else (1, 2, 5) if high / low > 5 else None
+    axes.xaxis.set_major_locator(ticker.LogLocator(subs=steps) if steps else ticker.MaxNLocator(6))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_locator(ticker.NullLocator())
+
+
+def _figure(group: Group, width: float, height: float) -> Figure:
+    figure = Figure(figsize=(width, height), layout="constrained")
+    figure.suptitle(textwrap.fill(group.title, int(13 * width), max_lines=2), fontsize=9)
+    return figure
+
+
+def _png(figure: Figure) -> bytes:
+    image = io.BytesIO()
+    figure.savefig(image, format="png", dpi=130, metadata={"Software": None})
+    return image.getvalue()

@@ -1,0 +1,82 @@
+"""Finds stored runs, and picks among them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from dabexp.console import warn
+from dabexp.errors import UserError, require, require_choice
+from dabexp.store.folder import Row, RunFolder
+
+
+@dataclass
+class StoredRun:
+    folder: RunFolder
+    info: Row
+    metrics: dict[str, Row]  # by field
+
+    @classmethod
+    def at(cls, path: Path) -> "StoredRun":
+        folder = RunFolder(path)
+        return cls(folder, folder.info(), {entry["field"]: entry for entry in folder.metrics()})
+
+    @property
+    def settings(self) -> Row:
+        return self.info["settings"]
+
+    @property
+    def complete(self) -> bool:
+        return self.info["status"] != "incomplete"
+
+    @cached_property
+    def flat(self) -> Row:
+        """The settings by dotted key, as they are typed."""
+        return dict(_flattened(self.settings))
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        return pd.DataFrame(self.folder.scores())
+
+
+def _flattened(settings: Row, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + ("name" if key == "source" else key), value
+
+
+def find_runs(results_dir: Path) -> list[StoredRun]:
+    """One damaged folder does not cost the report of all the others."""
+    runs = []
+    for info in sorted(results_dir.glob("runs/*/*/*/run.json")):
+        try:
+            runs.append(StoredRun.at(info.parent))
+        except UserError as error:
+            warn(f"Left out of the report: {error}")
+    return runs
+
+
+def select(runs: Sequence[StoredRun], where: Any) -> list[StoredRun]:
+    """`where` maps settings to a value or a list of values. `method` is short for `method.name`, and so on."""
+    if where is None:
+        return list(runs)
+    require(isinstance(where, Mapping), "where takes settings and values: where='{method:[dab,bolt],task.length:20}'.")
+    known = sorted({key for run in runs for key in run.flat})
+    chosen = list(runs)
+    for short, wanted in where.items():
+        key = f"{short}.name" if f"{short}.name" in known else short
+        require_choice("where", key, known)
+        values = wanted if isinstance(wanted, list) else [wanted]
+        chosen = [run for run in chosen if any(_matches(run.flat.get(key), value) for value in values)]
+    require(chosen, f"None of the {len(runs)} runs matches where={dict(where)}.")
+    return chosen
+
+
+def _matches(stored: Any, wanted: Any) -> bool:
+    # A model matches without its owner, and as the config group spells it: gpt2_large.
+    return stored == wanted or str(wanted) in (str(stored), str(stored).rpartition("/")[2].replace("-", "_"), str(stored).rpartition("/")[2])

@@ -1,0 +1,50 @@
+"""Every metric of every row in CSV, one a line, at full precision."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import pandas as pd
+
+from dabexp.report.comparison import Group, Paired
+from dabexp.report.tables import is_best
+
+_MEASURES = ["metric", "judge", "mean", "low", "high", "n", "missing", "best"]
+_PAIRED = ["reference", "difference", "difference_low", "difference_high"]
+
+
+def render(groups: Sequence[tuple[Group, Paired | None]]) -> str:
+    settings = list(dict.fromkeys(key for group, _ in groups for key in group.varying))
+    labels = ["group", "title", "method", *settings, "seeds", "samples", "status", "lm_tokens", "seconds"]
+    lines = [{key: _as_text(value) for key, value in line.items()} for pair in groups for line in _lines(*pair)]
+    frame = pd.DataFrame(lines, columns=[*labels, *_MEASURES, *_PAIRED], dtype=object)
+    return frame.to_csv(index=False, lineterminator="\r\n")
+
+
+def _as_text(value: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+
+
+def _lines(group: Group, paired: Paired | None) -> Iterator[dict[str, Any]]:
+    best = {column: group.best(column) for column in group.columns}
+    reference = paired and group.label(paired.reference)
+    for row, entry in enumerate(group.entries):
+        labels = {key: entry.flat.get(key) for key in group.varying} | {
+            "group": f"{group.task}-{group.key}",
+            "title": group.title,
+            "method": entry.method,
+            "seeds": len(entry.runs),
+            "samples": entry.flat["task.samples"],
+            "status": "complete" if entry.complete else "incomplete",
+            "lm_tokens": entry.lm_tokens,
+            "seconds": entry.per_sample("seconds"),
+        }
+        if not entry.estimates:
+            yield labels
+        for column in group.columns:
+            if value := entry.estimates.get(column.field):
+                line = labels | asdict(value) | {"metric": column.name, "judge": column.judge}
+                if paired and (gap := paired.differences.get((row, column.field))):
+                    line |= dict(zip(_PAIRED, (reference, gap.mean, gap.low, gap.high), strict=True))
+                yield line | {"best": is_best(value, column, best[column])}
