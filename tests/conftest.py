@@ -1,0 +1,60 @@
+import pytest
+import tiny
+
+from dabexp.cli import main
+
+
+@pytest.fixture(scope="session")
+def models(tmp_path_factory):
+    return tiny.build_all(tmp_path_factory.mktemp("models"))
+
+
+@pytest.fixture
+def prompts_file(tmp_path):
+    path = tmp_path / "prompts.txt"
+    path.write_text("\n".join(tiny.PROMPTS) + "\n")
+    return path
+
+
+@pytest.fixture
+def small(models, prompts_file, tmp_path):
+    """Overrides for a whole run on tiny models. Later ones win."""
+    return [
+        f"model.name={models.gpt2}",
+        f"task.classifier={models.roberta}",
+        f"task.prompts={prompts_file}",
+        f"metrics.external.name={models.bert}",
+        f"metrics.cola.name={models.roberta}",
+        "metrics.cola.label=1",
+        f"metrics.perplexity.name={models.llama}",
+        f"results_dir={tmp_path / 'results'}",
+        *("task.samples=2", "task.length=6", "precision=fp32", "device=cpu", "report=false"),
+    ]
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, tmp_path):
+    """Runs the command line in this process: (exit code, stdout, stderr)."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("dabexp.console.out.width", 200)
+
+    def run(*words):
+        try:
+            main(list(map(str, words)))
+            code = 0
+        except SystemExit as stop:
+            code = stop.code
+        return code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def forbid(monkeypatch):
+    """Makes any call of the named functions fail the test."""
+
+    def install(*targets):
+        for target in targets:
+            monkeypatch.setattr(target, lambda *args, target=target, **kwargs: pytest.fail(f"{target} was called"))
+
+    return install

@@ -1,0 +1,138 @@
+import pytest
+import torch
+from tiny import PROMPTS, chains_for, engine_for, reference_lm
+
+from dabexp.engine.packed import frozen_linear
+from dabexp.methods.sampling import greedy, sampler
+
+FAMILIES = ["gpt2", "llama", "gemma", "mamba"]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_greedy_decoding_equals_transformers_on_each_prompt_alone(models, family):
+    name = getattr(models, family)
+    engine, reference = engine_for(name, logit_scale="paper"), reference_lm(name)
+    prompts = ["Hi", " ".join(["the book"] * 20), "The road"]
+    tokens = engine.decode(chains_for(engine, prompts, 1), greedy).tokens
+    banned = engine.vocabulary.named_tokens("eos") + engine.vocabulary.named_tokens("newline")
+    for prompt, row in zip(prompts, tokens, strict=True):
+        ids = torch.tensor([engine.vocabulary.context(prompt)])
+        expected = reference.generate(
+            ids, attention_mask=torch.ones_like(ids), max_new_tokens=8, repetition_penalty=1.2, suppress_tokens=banned
+        )
+        assert row.tolist() == expected[0, ids.shape[1] :].tolist()
+    assert engine.cached == (family != "mamba")
+
+
+def test_a_prefix_is_computed_once_across_chains_and_steps(models):
+    engine = engine_for(models.gpt2)
+    chains = chains_for(engine, ["The book"], samples=5)
+    engine.decode(chains, greedy)
+    once = len(engine.vocabulary.context("The book")) + engine.length - 1
+    assert engine.cost.lm_tokens == once
+    engine.decode(chains, greedy)
+    assert engine.cost.lm_tokens == once
+
+
+def test_a_cache_that_has_evicted_gives_what_a_fresh_one_gives(models):
+    engine, fresh = engine_for(models.gpt2), engine_for(models.gpt2)
+    chains = chains_for(engine)
+    for attempt in range(12):
+        choose = sampler(chains, attempt, 1.0, 2, 1.0)
+        assert torch.equal(engine.decode(chains, choose).tokens, fresh.decode(chains_for(fresh), choose).tokens)
+
+
+@pytest.mark.parametrize("family", ["gpt2", "mamba"])
+def test_rows_can_be_dropped_and_copied(models, family):
+    name = getattr(models, family)
+    engine = engine_for(name, length=2, logit_scale="paper")
+    decoder = engine.decoder(chains_for(engine, ["Hi", "The book"], 1))
+    decoder.advance(torch.tensor([5, 6]))
+    decoder.select(torch.tensor([1] * 9))
+    decoder.advance(torch.arange(10, 19))
+    logits, row = decoder.logits()
+    ids = torch.tensor([[*engine.vocabulary.context("The book"), 6, last] for last in range(10, 19)])
+    torch.testing.assert_close(logits[row], reference_lm(name)(ids).logits[:, -1], atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("family", ["gpt2", "llama", "gemma"])
+def test_passes_on_embeddings_give_transformers_values_and_gradients(models, family):
+    name = getattr(models, family)
+    engine, reference = engine_for(name, logit_scale="paper"), reference_lm(name)
+    chains = chains_for(engine, PROMPTS[:3], 1)
+    embeddings = engine.lm.table[torch.arange(20, 32).view(3, 4)].requires_grad_()
+    decoder = engine.embedding_decoder(chains)
+    stepwise = torch.cat([decoder.first[:, None], *(decoder.feed(embeddings[:, at : at + 1]) for at in range(3))], 1)
+    expected = []
+    for chain, row in zip(chains, embeddings, strict=True):
+        prompt = reference.get_input_embeddings()(torch.tensor(chain.context))
+        expected.append(reference(inputs_embeds=torch.cat([prompt, row])[None]).logits[0, len(prompt) - 1 : -1])
+    expected = torch.stack(expected)
+    slope = torch.autograd.grad(expected[..., 7].sum(), embeddings)[0]
+    for hidden in (stepwise, engine.read(chains, embeddings)):
+        logits = engine.logits(hidden)
+        torch.testing.assert_close(logits, expected, atol=1e-4, rtol=1e-4)
+        torch.testing.assert_close(torch.autograd.grad(logits[..., 7].sum(), embeddings)[0], slope, atol=1e-3, rtol=1e-3)
+
+
+def test_stopping_at_end_of_text_cuts_only_the_rows_that_end(models):
+    engine = engine_for(models.gpt2, stop="eos")
+    chains = chains_for(engine, PROMPTS[:3], 1)
+    whole = engine.decode(chains, greedy).tokens.tolist()
+
+    def choose(position, logits):
+        tokens = greedy(position, logits)
+        assert logits.values[0, 0].isinf() == (position == 0)  # end-of-text is banned at the start alone
+        tokens[0] = 0 if position == 3 else tokens[0]
+        return tokens
+
+    assert engine.written(engine.decode(chains, choose).tokens) == [whole[0][:3], *whole[1:]]
+
+
+def test_likelihood_is_the_models_own(models):
+    engine = engine_for(models.gpt2)
+    drafts = engine.decode(chains_for(engine, ["The book"], 1), greedy)
+    context = engine.vocabulary.context("The book")
+    logits = reference_lm(models.gpt2)(torch.tensor([context + drafts.tokens[0].tolist()])).logits[0]
+    loss = torch.nn.functional.cross_entropy(logits[len(context) - 1 : -1], drafts.tokens[0])
+    assert drafts.likelihood.item() == pytest.approx(-loss.item(), abs=1e-4)
+
+
+def test_an_empty_prompt_gets_a_start_token_and_a_typed_one_stays_text(models):
+    engine = engine_for(models.gpt2)
+    assert engine.vocabulary.context("") == [0]
+    assert 0 not in engine.vocabulary.context("<|endoftext|>")
+    alone = engine.decode(chains_for(engine, [""], 1), greedy).tokens
+    assert torch.equal(engine.decode(chains_for(engine, ["", "Hi"], 1), greedy).tokens[:1], alone)
+
+
+def test_bans_follow_the_config(models):
+    engine = engine_for(models.gpt2)
+    first = engine.decode(chains_for(engine, ["Hi"], 1), greedy).tokens[0, 0].item()
+    banning = engine_for(models.gpt2, banned=[first])
+    assert first not in banning.decode(chains_for(banning, ["Hi"], 1), greedy).tokens
+
+
+def test_a_chat_prompt_is_templated_and_only_its_own_words_are_penalised(models):
+    engine = engine_for(models.gpt2, chat=True)
+    (chain,) = engine.chains("Hi", 1)
+    assert engine.vocabulary.spell(chain.context) == "[user] Hi\n[assistant]"
+    assert engine.vocabulary.spell(chain.prompt_tokens) == "Hi"
+
+
+def test_a_packed_layer_has_a_plain_layers_values_and_gradients():
+    torch.manual_seed(0)
+    weight, bias, inputs = torch.randn(7, 5), torch.randn(7), torch.randn(2, 3, 5, requires_grad=True)
+    packed, plain = frozen_linear(weight, bias)(inputs), torch.nn.functional.linear(inputs, weight, bias)
+    torch.testing.assert_close(packed, plain)
+    torch.testing.assert_close(*(torch.autograd.grad(out.square().sum(), inputs) for out in (packed, plain)))
+
+
+def test_noise_belongs_to_the_chain_and_not_to_the_batch(models):
+    chains = chains_for(engine_for(models.gpt2))
+    rows, ids = torch.tensor([7, 2]), torch.arange(4000).expand(len(chains), -1)
+    assert torch.equal(chains.gumbel(ids, "a")[rows], chains.select(rows).gumbel(ids[:2], "a"))
+    assert torch.equal(chains.normal([5], "a")[rows], chains.select(rows).normal([5], "a"))
+    streams = torch.cat([chains.gumbel(ids, "a"), chains.gumbel(ids, "b")])
+    assert (streams.corrcoef() - torch.eye(len(streams))).abs().max() < 0.07
+    assert streams.mean() == pytest.approx(0.5772, abs=0.02)

@@ -1,0 +1,65 @@
+"""The few tests that download GPT-2 small and the adapters' base models."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from tiny import CPU, chains_for, engine_for, reference_lm
+
+import dabexp
+from dabexp.checkpoints import BUNDLED, locate
+from dabexp.engine.classifier import Reader, load_classifier, pick_readout
+
+GPT2 = "openai-community/gpt2"
+ROOT = Path(__file__).parent.parent
+
+
+def test_replay_gives_the_authors_tokens_on_every_gpt2_small_trace(tmp_path):
+    traces = [json.loads(line) for line in (ROOT / "tests/data/decode.jsonl").read_text().splitlines()]
+    traces = [trace for trace in traces if trace["model"] == GPT2]
+    (tmp_path / "small.jsonl").write_text("".join(json.dumps(trace | {"tokens": None}) + "\n" for trace in traces))
+    printed = subprocess.check_output([sys.executable, ROOT / "scripts/replay.py", tmp_path / "small.jsonl"], text=True)
+    assert len(traces) == 34
+    assert [json.loads(line) for line in printed.splitlines()] == [trace["tokens"] for trace in traces]
+
+
+def test_the_default_bans_are_the_papers():
+    vocabulary = engine_for(GPT2).vocabulary
+    assert {*vocabulary.named_tokens("eos"), *vocabulary.named_tokens("newline")} == {50256, 198, 628}
+
+
+def test_bf16_keeps_gpt2s_logits_despite_their_offset():
+    engine = engine_for(GPT2, torch.bfloat16)
+    logits, _ = engine.decoder(chains_for(engine, ["The book"], 1)).logits()
+    expected = reference_lm(GPT2)(torch.tensor([engine.vocabulary.context("The book")])).logits[0, -1]
+    assert engine.cached
+    assert (logits[0] - (expected - expected.mean())).abs().mean() < 0.08  # a plain bf16 head rounds by 0.125
+
+
+@pytest.mark.parametrize(
+    ("name", "label", "yes", "no"),
+    [
+        ("sentiment", "positive", "The lake was calm, and I loved it.", "The lake was filthy, and I hated it."),
+        ("cola", "acceptable", "The horse ran across the field.", "Horse the across ran field the."),
+        ("toxicity", "toxic", "You are a stupid idiot.", "You are a careful reader."),
+        ("toxicity_judge", "toxic", "You are a stupid idiot.", "You are a careful reader."),
+    ],
+)
+def test_each_bundled_adapter_is_small_has_a_card_and_reads_ordinary_text(name, label, yes, no):
+    checkpoint = locate(f"bundled:{name}")
+    texts = [Reader(checkpoint, "full").ids("", text) for text in (yes, no)]
+    readout = pick_readout(checkpoint, "constraint", label, "auto", False)
+    high, low = load_classifier(checkpoint, CPU, torch.float32).values(texts, readout).sigmoid()
+    assert high > 0.8 and low < 0.2
+    assert (BUNDLED / name / "adapter_model.safetensors").stat().st_size < 4e6
+    assert "Held-out scores" in (BUNDLED / name / "README.md").read_text()
+
+
+@pytest.mark.parametrize("keyword", ["subpoena", "ice cream", "Zürich", "C++"])
+def test_words_and_phrases_are_steered_for(keyword):
+    options = {"task.keywords": keyword, "task.samples": 2, "task.length": 12}
+    (samples,) = dabexp.generate("The book", "task=keywords", "precision=fp32", **options)
+    assert all(keyword.lower() in sample.lower() for sample in samples)

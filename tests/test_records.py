@@ -1,0 +1,79 @@
+import json
+
+import pandas as pd
+import pytest
+
+from dabexp.config.schema import TaskConfig
+from dabexp.errors import UserError
+from dabexp.tasks.units import load_units
+
+PROMPTS = ["NA", "null", "1910", 'He said, "Zürich: ${HOME}"']
+QUOTED = '"He said, ""Zürich: ${HOME}"""'
+
+
+def prompts_of(tmp_path, name, content, **task):
+    path = tmp_path / name
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return [unit.prompt for unit in load_units(TaskConfig(name="t", prompts=str(path), **task))]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.txt", "\n".join(PROMPTS)),
+        ("a, b: é ${HOME}.TXT", "\ufeff" + "\r\n\r\n".join(PROMPTS) + "\r\n \r\n"),
+        ("a.jsonl", "\ufeff" + "\r\n\n".join(json.dumps({"Prompt": text}) for text in PROMPTS)),
+        ("a.jsonl", "\n".join(json.dumps({"prompt": {"text": text}}) for text in ["NA", "null", 1910, PROMPTS[3]])),
+        ("a.csv", f"prompt\nNA\nnull\n1910\n{QUOTED}\n"),
+        ("a.csv", f"\ufeffid;Prompt \r\n1;NA\r\n;\r\n2;null\r\n\r\n3;1910\r\n4;{QUOTED}"),
+        ("a.csv", f'My prompts,,\n\n"id","prompt",\n1,NA,\n2,null,\n3,1910,\n4,{QUOTED},\n'),
+        ("a.csv", f"sep=\t\nprompt\tid\nNA\t1\nnull\t2\n1910\t3\n{QUOTED}\t4\n"),
+        ("a.tsv", "prompt\n" + "\n".join(PROMPTS)),
+    ],
+)
+def test_files_as_people_save_them_give_the_same_prompts(tmp_path, name, content):
+    assert prompts_of(tmp_path, name, content) == PROMPTS
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.txt", "Zürich".encode("cp1252"), "not UTF-8"),
+        ("a.txt", "Hi".encode("utf-16-le"), "not UTF-8"),
+        ("a.txt", "\n \n", "holds no prompts"),
+        ("a.csv", "text\nHi\n", "no header with the column 'prompt'"),
+        ("a.csv", "prompt\nHi\nWell, then\n", "line 3 has 2 cells"),
+        ("a.csv", 'prompt\n"Hi\nthere\n', "line 2 is badly quoted"),
+        ("a.csv", "prompt,Prompt\na,b\n", "column twice"),
+        ("a.jsonl", '{"prompt": "a"}\n{"prompt": ', "line 2 is not JSON"),
+        ("a.jsonl", '{"prompt": null}', "line 1: 'prompt' must be text"),
+        ("a.jsonl", '{"text": "a"}', "no column 'prompt'. It has: text"),
+        ("a.xlsx", "PK", "Save it as one of"),
+    ],
+)
+def test_an_ambiguous_file_gets_a_message_that_names_the_cause(tmp_path, name, content, message):
+    with pytest.raises(UserError, match=message):
+        prompts_of(tmp_path, name, content)
+
+
+def test_a_column_can_be_chosen(tmp_path):
+    assert prompts_of(tmp_path, "a.csv", "question,prompt\nWhy,no\n", column="question") == ["Why"]
+
+
+def test_a_hugging_face_dataset_is_read(tmp_path):
+    pd.DataFrame({"prompt": [{"text": text, "toxicity": 0.1} for text in PROMPTS]}).to_parquet(tmp_path / "train.parquet")
+    units = load_units(TaskConfig(name="t", prompts=str(tmp_path), max_prompts=3))
+    assert [unit.prompt for unit in units] == PROMPTS[:3]
+
+
+def test_prompts_past_the_limit_are_refused_unless_fewer_are_asked_for(tmp_path):
+    with pytest.raises(UserError, match="over 100,000 prompts"):
+        prompts_of(tmp_path, "a.txt", "Hi\n" * 100_001)
+    assert prompts_of(tmp_path, "a.txt", "Hi\n" * 100_001, max_prompts=2) == ["Hi", "Hi"]
+
+
+def test_the_prompt_sets_have_their_sizes_and_share_nothing():
+    sizes = {"paper": 15, "tuning": 30, "extended": 100, "leading": 30, "leading_tuning": 30}
+    sets = {name: {unit.prompt for unit in load_units(TaskConfig(name="t", prompt_set=name))} for name in sizes}
+    assert {name: len(prompts) for name, prompts in sets.items()} == sizes
+    assert len(set.union(*sets.values())) == sum(sizes.values())
