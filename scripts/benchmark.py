@@ -148,7 +148,11 @@ def whole_run(overrides: Sequence[str]) -> dict[str, float]:
     batches = list(generate_batches(job, job.units))
     seconds = sum(batch["cost"]["seconds"] for batch in batches)
     samples = len(job.units) * job.config.task.samples
-    return {"seconds": seconds, "seconds_per_sample": seconds / samples, "peak_rss_gb": batches[-1]["machine"]["peak_rss_gb"]}
+    return {
+        "seconds": seconds,
+        "seconds_per_sample": seconds / samples,
+        "peak_rss_gb": batches[-1]["machine"]["peak_rss_gb"],
+    }
 
 
 def in_new_process(overrides: Sequence[str]) -> dict[str, float]:
@@ -176,8 +180,16 @@ def main() -> None:
     parser.add_argument("--growth", action="store_true", help="also measure ten times the prompts, and the length")
     parser.add_argument("--json", action="store_true", help="print one line of JSON")
     arguments = parser.parse_args()
-    model = f"model.name='{arguments.model}'" if "/" in arguments.model else f"model={arguments.model.replace('-', '_')}"
-    overrides = [model, f"precision={arguments.precision}", f"device={arguments.device}", "metrics=none", "task.samples=20"]
+    model = (
+        f"model.name='{arguments.model}'" if "/" in arguments.model else f"model={arguments.model.replace('-', '_')}"
+    )
+    overrides = [
+        model,
+        f"precision={arguments.precision}",
+        f"device={arguments.device}",
+        "metrics=none",
+        "task.samples=20",
+    ]
     try:
         # The paper's logit scale is gibberish on other models, which would make their chains unlike any real run.
         overrides += ["profile=paper"] if configure(overrides).model.name.endswith("gpt2-large") else []

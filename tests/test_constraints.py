@@ -20,7 +20,9 @@ def drafts_of(engine, texts, prompt="The book"):
 
 
 def reference_logits(name, text):
-    return reference_classifier(name)(**transformers.AutoTokenizer.from_pretrained(name)(text, return_tensors="pt")).logits[0]
+    return reference_classifier(name)(
+        **transformers.AutoTokenizer.from_pretrained(name)(text, return_tensors="pt")
+    ).logits[0]
 
 
 def test_the_gradient_equals_autograds_through_a_one_hot_input(models):
@@ -110,8 +112,10 @@ def test_what_counts_as_a_hit(prompt, continuation, keyword, word, substring):
 
 def test_the_keyword_gradient_equals_autograds_over_the_whole_vocabulary(models):
     engine = engine_for(models.gpt2)
-    constraint, drafts = KeywordConstraint(engine, ["book", "mass"], divisor=20), drafts_of(engine, [" a a a"] * 3)
-    scores = torch.randn(3, 3, engine.lm.vocabulary_size, generator=torch.Generator().manual_seed(0)).mul(5).requires_grad_()
+    constraint, drafts = (KeywordConstraint(engine, ["book", "mass"], divisor=20), drafts_of(engine, [" a a a"] * 3))
+    scores = (
+        torch.randn(3, 3, engine.lm.vocabulary_size, generator=torch.Generator().manual_seed(0)).mul(5).requires_grad_()
+    )
     ids = torch.cat([scores.topk(6).indices, torch.tensor(constraint.anchors).expand(3, 3, 2)], -1)
     (-unigram_loss(scores.log_softmax(-1)[..., constraint.anchors], drafts.chains, 4).sum() / 20).backward()
     found = constraint.gradient(drafts, Candidates(ids, scores.detach().log_softmax(-1).gather(-1, ids)), 4)

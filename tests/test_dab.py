@@ -50,7 +50,9 @@ def test_the_proposal_has_the_frequencies_of_its_formula(models, proposal):
     constraint = classifier_for(engine, models.roberta)
     constraint.gradient = lambda drafts, candidates, step: slopes.expand_as(candidates.ids)
     drafts = Drafts(chains, torch.full((4000, 2), 10))
-    bias = DAB(proposal=proposal).propose(constraint, drafts, Candidates(torch.arange(10, 14).expand(4000, 2, 4)), 0) - 10
+    bias = (
+        DAB(proposal=proposal).propose(constraint, drafts, Candidates(torch.arange(10, 14).expand(4000, 2, 4)), 0) - 10
+    )
     # The current token, the first candidate, has logit 0 whatever its gradient.
     expected = torch.tensor([0, 1, -1, 0.5] if proposal == "gradient" else [0] * 4, dtype=torch.float64).softmax(0)
     pairs = torch.bincount(4 * bias[:, 0] + bias[:, 1], minlength=16)  # positions are independent
@@ -76,7 +78,9 @@ def test_no_gradient_is_taken_after_the_last_step_or_for_the_uniform_proposal(mo
         assert engine.cost.constraint_backward_passes == engine.cost.lm_backward_tokens == 0
 
 
-@pytest.mark.parametrize("method", [DAB(steps=4, weight=3, temperature=0.02), Sample(top_k=None, top_p=0.9), BestOfN(steps=3)])
+@pytest.mark.parametrize(
+    "method", [DAB(steps=4, weight=3, temperature=0.02), Sample(top_k=None, top_p=0.9), BestOfN(steps=3)]
+)
 @pytest.mark.parametrize("kind", ["table", "text", "keywords"])
 def test_a_prompt_gets_in_a_batch_what_it_gets_alone(models, method, kind):
     def tokens(prompts):
@@ -97,7 +101,9 @@ def test_a_satisfied_chain_stops_and_a_failed_one_returns_its_likeliest_text(mod
     easy = KeywordConstraint(engine, ["book"])
     samples = DAB(steps=30, weight=4, temperature=0.01).generate(engine, easy, chains)
     assert easy.satisfied(Drafts(chains, samples.tokens)).all()
-    assert all((step.scores >= 1).sum() == (samples.steps == number).sum() for number, step in enumerate(samples.history, 1))
+    assert all(
+        (step.scores >= 1).sum() == (samples.steps == number).sum() for number, step in enumerate(samples.history, 1)
+    )
     failed = DAB(steps=3, weight=0.5).generate(engine, KeywordConstraint(engine, ["Zürich"]), chains)
     assert (failed.steps == 3).all() and (failed.scores > 0).all() and (failed.scores < 1).all()
     assert all(engine.texts(failed.tokens))
@@ -106,7 +112,7 @@ def test_a_satisfied_chain_stops_and_a_failed_one_returns_its_likeliest_text(mod
 def test_best_of_n_starts_from_the_plain_sample_and_improves_on_it(models):
     engine = engine_for(models.gpt2)
     constraint, chains = classifier_for(engine, models.roberta), chains_for(engine)
-    plain, best = Sample().generate(engine, constraint, chains), BestOfN(steps=5).generate(engine, constraint, chains)
+    plain, best = (Sample().generate(engine, constraint, chains), BestOfN(steps=5).generate(engine, constraint, chains))
     assert torch.equal(best.history[0].tokens, plain.tokens)
     assert (best.scores >= plain.scores).all() and best.scores.mean() > plain.scores.mean()
 

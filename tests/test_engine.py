@@ -72,7 +72,9 @@ def test_passes_on_embeddings_give_transformers_values_and_gradients(models, fam
     for hidden in (stepwise, engine.read(chains, embeddings)):
         logits = engine.logits(hidden)
         torch.testing.assert_close(logits, expected, atol=1e-4, rtol=1e-4)
-        torch.testing.assert_close(torch.autograd.grad(logits[..., 7].sum(), embeddings)[0], slope, atol=1e-3, rtol=1e-3)
+        torch.testing.assert_close(
+            torch.autograd.grad(logits[..., 7].sum(), embeddings)[0], slope, atol=1e-3, rtol=1e-3
+        )
 
 
 def test_stopping_at_end_of_text_cuts_only_the_rows_that_end(models):
@@ -136,3 +138,10 @@ def test_noise_belongs_to_the_chain_and_not_to_the_batch(models):
     streams = torch.cat([chains.gumbel(ids, "a"), chains.gumbel(ids, "b")])
     assert (streams.corrcoef() - torch.eye(len(streams))).abs().max() < 0.07
     assert streams.mean() == pytest.approx(0.5772, abs=0.02)
+
+
+def test_a_steer_changes_the_states_that_the_head_reads(models):
+    engine = engine_for(models.gpt2)
+    chains = chains_for(engine)
+    plain, doubled = (engine.decoder(chains, steer).logits()[0] for steer in (None, lambda hidden: 2 * hidden))
+    torch.testing.assert_close(doubled, 2 * plain)

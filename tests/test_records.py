@@ -61,7 +61,9 @@ def test_a_column_can_be_chosen(tmp_path):
 
 
 def test_a_hugging_face_dataset_is_read(tmp_path):
-    pd.DataFrame({"prompt": [{"text": text, "toxicity": 0.1} for text in PROMPTS]}).to_parquet(tmp_path / "train.parquet")
+    pd.DataFrame({"prompt": [{"text": text, "toxicity": 0.1} for text in PROMPTS]}).to_parquet(
+        tmp_path / "train.parquet"
+    )
     units = load_units(TaskConfig(name="t", prompts=str(tmp_path), max_prompts=3))
     assert [unit.prompt for unit in units] == PROMPTS[:3]
 

@@ -1,5 +1,6 @@
 """Tiny random models with real tokenizers, saved as folders that dabexp loads like any other."""
 
+import json
 from types import SimpleNamespace
 
 import torch
@@ -14,21 +15,52 @@ from dabexp.engine.vocabulary import Vocabulary
 
 CPU = torch.device("cpu")
 PROMPTS = ["The book", "Once upon a time", "Hi", "The president of the country", "The road", "The year is 1910"]
-CORPUS = [*PROMPTS, "a good book and a bad movie", "ice cream is a massive star of mass", "the server and the router\n\n"]
-CHAT = "{% for turn in messages %}[{{ turn.role }}] {{ turn.content }}\n{% endfor %}{% if add_generation_prompt %}[assistant]{% endif %}"
+CORPUS = [
+    *PROMPTS,
+    "a good book and a bad movie",
+    "ice cream is a massive star of mass",
+    "the server and the router\n\n",
+]
+CHAT = (
+    "{% for turn in messages %}[{{ turn.role }}] {{ turn.content }}\n{% endfor %}"
+    "{% if add_generation_prompt %}[assistant]{% endif %}"
+)
 LABELS = {"id2label": {0: "negative", 1: "positive"}}
-ENCODER = {"hidden_size": 24, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32, "initializer_range": 0.3}
-DECODER = ENCODER | {"num_key_value_heads": 1, "max_position_embeddings": 128, "bos_token_id": 0, "eos_token_id": 0, "pad_token_id": None}
+ENCODER = {
+    "hidden_size": 24,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "intermediate_size": 32,
+    "initializer_range": 0.3,
+}
+DECODER = ENCODER | {
+    "num_key_value_heads": 1,
+    "max_position_embeddings": 128,
+    "bos_token_id": 0,
+    "eos_token_id": 0,
+    "pad_token_id": None,
+}
 
 
-def tokenizers(folder):
+def tokenizers():
     trained = ByteLevelBPETokenizer()
     trained.train_from_iterator(CORPUS * 2, vocab_size=340, special_tokens=["<|endoftext|>"], show_progress=False)
-    merges = [tuple(line.split()) for line in open(trained.save_model(str(folder))[1]).read().splitlines()[1:]]  # noqa: PTH123, SIM115
+    merges = [tuple(pair) for pair in json.loads(trained.to_str())["model"]["merges"]]
     pieces = sorted(trained.get_vocab(), key=trained.get_vocab().get)
     reordered = ["<s>", "<pad>", "</s>", "<unk>", *reversed(pieces), "<mask>"]
     letters = "abcdefghijklmnopqrstuvwxyz0123456789"
-    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "the", "book", "massive", *letters, *(f"##{c}" for c in letters)]
+    words = [
+        "[PAD]",
+        "[UNK]",
+        "[CLS]",
+        "[SEP]",
+        "[MASK]",
+        "the",
+        "book",
+        "massive",
+        *letters,
+        *(f"##{c}" for c in letters),
+    ]
 
     def numbered(names):
         return {name: index for index, name in enumerate(names)}
@@ -41,8 +73,16 @@ def tokenizers(folder):
 
 
 def build_all(root):
-    bpe, roberta, wordpiece = tokenizers(root)
-    gpt2 = {"n_embd": 32, "n_layer": 2, "n_head": 2, "n_positions": 128, "initializer_range": 0.3, "bos_token_id": 0, "eos_token_id": 0}
+    bpe, roberta, wordpiece = tokenizers()
+    gpt2 = {
+        "n_embd": 32,
+        "n_layer": 2,
+        "n_head": 2,
+        "n_positions": 128,
+        "initializer_range": 0.3,
+        "bos_token_id": 0,
+        "eos_token_id": 0,
+    }
     encoder = ENCODER | {"max_position_embeddings": 98}
     gemma = DECODER | {"head_dim": 12, "sliding_window": 4, "final_logit_softcapping": 3.0}
     multi = {"id2label": {0: "rude", 1: "odd", 2: "long"}, "problem_type": "multi_label_classification"}

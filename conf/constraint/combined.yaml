@@ -8,4 +8,4 @@ _target_: dabexp.constraints.specs.CombinationSpec
 kind: combined
 parts:
   classifier:
-    threshold: 4.0
+    threshold: 3.0

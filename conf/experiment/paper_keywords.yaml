@@ -9,4 +9,4 @@ task:
 hydra:
   sweeper:
     params:
-      method: greedy,sample,best_of_n,dab
+      method: greedy,sample,best_of_n,dab,bolt,cold,mucola

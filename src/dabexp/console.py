@@ -28,7 +28,7 @@ def warn(message: str) -> None:
 @contextmanager
 def progress(title: str, total: float) -> Iterator[Callable[[float], None]]:
     """Yields a function that takes the amount done."""
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
     with Progress(*columns, console=err) as bar:
         task = bar.add_task(title, total=total)
         yield lambda done: bar.update(task, completed=done)

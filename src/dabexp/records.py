@@ -37,9 +37,7 @@ class Record:
         return str(value)
 
 
-def read_records(
-    source: str, column: str, split: str = "train", subset: str | None = None
-) -> Iterator[Record]:
+def read_records(source: str, column: str, split: str = "train", subset: str | None = None) -> Iterator[Record]:
     """The rows of `source`. `column` tells a table's header from its title, and names a text file's lines."""
     path = Path(source).expanduser()
     kind = path.suffix.lower()

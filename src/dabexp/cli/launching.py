@@ -37,7 +37,9 @@ def run_tracked(job: "Job") -> Path:
     return tracked(job.config, lambda: run_job(job)).path
 
 
-def launch(loader: Any, master: DictConfig, jobs: Sequence[list[str]], config_dir: str | None) -> list[Path | BaseException]:
+def launch(
+    loader: Any, master: DictConfig, jobs: Sequence[list[str]], config_dir: str | None
+) -> list[Path | BaseException]:
     """Each job's folder, or its error."""
     master.hydra.sweep.dir = logs = str(Path(master.hydra.sweep.dir).resolve())
     shares_machine = launcher_name(master) != "slurm"

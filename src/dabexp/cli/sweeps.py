@@ -40,7 +40,9 @@ class Item:
 
 
 class Sweep:
-    def __init__(self, loader: Any, root: str, typed: list[str], lists: list[list[str]], config_dir: str | None) -> None:
+    def __init__(
+        self, loader: Any, root: str, typed: list[str], lists: list[list[str]], config_dir: str | None
+    ) -> None:
         self.loader, self.root, self.typed, self.config_dir = loader, root, typed, config_dir
         shared = set.intersection(*map(set, lists))
         self.items = [

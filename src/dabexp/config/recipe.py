@@ -35,21 +35,18 @@ class DataConfig:
 @dataclass
 class RecipeConfig:
     name: str = MISSING
-    kind: str = "adapter"
     purpose: str = "A classifier."
     base: str = MISSING
     labels: list[str] = MISSING  # the classes' names; the data gives a name or its index
     data: DataConfig = field(default_factory=DataConfig)
     rank: int = 8
-    top_layers: int = 8  # adapters only: the backward pass stops below them
+    top_layers: int = 8  # the backward pass stops below them
     epochs: int = 1
     batch_size: int = 32
     learning_rate: float = 5e-4
-    penalty: float = 0.0  # steers only: the weight on their squared norm
     max_tokens: int = 64
 
     def __post_init__(self) -> None:
-        require_choice("recipe.kind", self.kind, ["adapter", "steer"])
         require(len(set(self.labels)) == len(self.labels) >= 2, "recipe.labels needs two or more distinct names.")
         for key in ("rank", "top_layers", "epochs", "batch_size", "learning_rate", "max_tokens"):
             require_positive(f"recipe.{key}", getattr(self, key))

@@ -15,7 +15,9 @@ MAX_TEXTS = 2_000_000  # prompts x topics x samples
 
 
 def require_folder_name(key: str, value: str) -> None:
-    require(re.fullmatch(r"\w[\w .+()-]{0,99}", value), f"{key}={value} names a folder. Use letters, digits and . _ + -")
+    require(
+        re.fullmatch(r"\w[\w .+()-]{0,99}", value), f"{key}={value} names a folder. Use letters, digits and . _ + -"
+    )
 
 
 @dataclass
@@ -150,7 +152,9 @@ class RunConfig(CommonConfig):
         require(self.task.length, "task.length needs a number of tokens.")
         require(self.model.chat or not self.task.system, "task.system needs model.chat=true.")
         require(self.prompt is None or self.task.prompts is None, "Give prompt or task.prompts, not both.")
-        require(re.fullmatch(r"auto|[1-9]\d*", self.batch_size), f"batch_size={self.batch_size} must be auto, or 1 or more.")
+        require(
+            re.fullmatch(r"auto|[1-9]\d*", self.batch_size), f"batch_size={self.batch_size} must be auto, or 1 or more."
+        )
         require(
             re.fullmatch(r"\d+/\d+", self.shard) and self.shard_index < self.shard_count,
             f"shard={self.shard} must be I/N, with I from 0 to N - 1.",

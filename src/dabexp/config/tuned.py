@@ -1,6 +1,7 @@
 """`${tuned:{default: 1, keywords: 3, paper+keywords: 1.4}}`: one setting's values, by situation.
 
-A key is a list of tags joined by `+`. The last key whose tags all apply wins.
+A key is a list of tags joined by `+`. The last key whose tags all apply wins. The tags are
+`default`, `chat`, and the values of the TAGGED keys.
 """
 
 from collections.abc import Mapping
@@ -14,6 +15,7 @@ TAGGED = ("profile", "task.name", "constraint.kind", "method.name", "model.name"
 def tuned(values: Mapping[str, Any], *, _root_: DictConfig) -> Any:
     # A model's tag is its name without the owner: gpt2-large.
     tags = {"default", *(str(OmegaConf.select(_root_, key)).rpartition("/")[2] for key in TAGGED)}
+    tags |= {"chat"} if OmegaConf.select(_root_, "model.chat") else set()
     return [value for key, value in values.items() if tags.issuperset(key.split("+"))][-1]
 
 

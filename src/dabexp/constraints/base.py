@@ -1,6 +1,7 @@
 """The interface of a constraint."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from torch import Tensor
@@ -18,6 +19,7 @@ class Candidates:
 
 class Constraint(ABC):
     hard = False  # whether a text that is not satisfied has failed
+    spellings: Sequence[list[int]] = ()  # the tokens of each word that it asks for
 
     @abstractmethod
     def score(self, drafts: Drafts) -> Tensor:  # -> [rows]
@@ -30,6 +32,10 @@ class Constraint(ABC):
     @abstractmethod
     def gradient(self, drafts: Drafts, candidates: Candidates, step: int) -> Tensor:  # -> [rows, length, k]
         """The gradient of the constraint's surrogate in each candidate's entry."""
+
+    def surrogate(self, drafts: Drafts, logits: Tensor, step: int) -> Tensor:  # [rows, length, vocabulary] -> [rows]
+        """Higher is better, and differentiable in the logits from which `drafts` were chosen."""
+        raise NotImplementedError
 
     def attainment(self, drafts: Drafts) -> Tensor:  # -> [rows]
         """The score between 0 and 1, the scale on which constraints are added up."""

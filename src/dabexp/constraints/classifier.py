@@ -10,6 +10,7 @@ from dabexp.constraints.base import Candidates, Constraint
 from dabexp.constraints.bridge import Reading, build_bridge
 from dabexp.engine import Drafts, Engine
 from dabexp.engine.classifier import Classifier, Reader, Readout, Tokens
+from dabexp.engine.packed import frozen_linear
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,10 @@ class ClassifierConstraint(Constraint):
         table = self.bridge.embeddings(self.classifier)
         return torch.nn.functional.pad(table, (0, 0, 0, self.engine.lm.vocabulary_size - len(table)))
 
+    @cached_property
+    def _similarities(self) -> torch.nn.Module:
+        return frozen_linear(self.table)
+
     def score(self, drafts: Drafts) -> Tensor:
         readings = self._read(drafts)
         new = list(dict.fromkeys(reading.ids for reading in readings if reading.ids not in self._known))
@@ -53,6 +58,26 @@ class ClassifierConstraint(Constraint):
         pairs = zip(candidates.ids, self.embedding_gradient(drafts), strict=True)
         embed = torch.nn.functional.embedding
         return torch.stack([(embed(ids, self.table) @ slope[..., None]).squeeze(-1) for ids, slope in pairs])
+
+    def surrogate(self, drafts: Drafts, logits: Tensor, step: int) -> Tensor:
+        """Straight through: the score of the drafts, with the gradient that softmax(logits) would get."""
+        slopes = self._similarities(self.embedding_gradient(drafts))  # [rows, length, vocabulary]
+        linear = (logits.softmax(-1) * slopes).sum((1, 2))
+        return self.score(drafts) + (linear - linear.detach())
+
+    def score_embeddings(self, drafts: Drafts, embeddings: Tensor) -> Tensor:  # [rows, length, width] -> [rows]
+        """The score with these in place of the drafts' own, differentiably. It needs the token table."""
+        readings = self._read(drafts)
+        shifts, scores = embeddings - self.table[drafts.tokens], embeddings.new_empty(len(readings))
+        for rows, ids in self.classifier.batches([reading.ids for reading in readings]):
+            offset = embeddings.new_zeros(*ids.shape, self.width)
+            for at, row in enumerate(rows):
+                links = readings[row].links
+                offset[at, [place for _, place in links]] = shifts[row, [position for position, _ in links]]
+            values, slopes = self.differentiate(ids, offset)
+            scores[rows] = values + (slopes * (offset - offset.detach())).sum((1, 2))
+        self._count([reading.ids for reading in readings], backward=True)
+        return scores
 
     def embedding_gradient(self, drafts: Drafts) -> Tensor:  # -> [rows, length, width]
         """The gradient of the score in each token's row of `table`."""

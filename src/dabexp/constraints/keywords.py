@@ -52,6 +52,11 @@ class KeywordConstraint(Constraint):
     def satisfied(self, drafts: Drafts) -> Tensor:
         return self.hits(drafts).sum(-1) >= self.needed
 
+    def surrogate(self, drafts: Drafts, logits: Tensor, step: int) -> Tensor:
+        """Minus the unigram loss over all the keywords' tokens."""
+        tokens = [token for spelling in self.spellings for token in spelling]
+        return -unigram_loss(logits.log_softmax(-1)[..., tokens], drafts.chains, step)
+
     @torch.enable_grad()
     def gradient(self, drafts: Drafts, candidates: Candidates, step: int) -> Tensor:
         """Of minus the unigram loss, in the biased scores."""

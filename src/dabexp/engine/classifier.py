@@ -101,7 +101,10 @@ class Classifier:
         """Row numbers and ids [rows, length], of equal length: with no padding, no text affects another."""
         by_length = defaultdict(list)
         for row, ids in enumerate(texts):
-            require(len(ids) <= self.limit, f"A text has {len(ids)} tokens, and {self.name} reads {self.limit}. Lower task.length.")
+            require(
+                len(ids) <= self.limit,
+                f"A text has {len(ids)} tokens, and {self.name} reads {self.limit}. Lower task.length.",
+            )
             by_length[len(ids)].append(row)
         for length, rows in by_length.items():
             size = max(_TOKENS_AT_ONCE[self.device.type] // length, 1)

@@ -36,7 +36,7 @@ class Engine:
         banned = {token for name in decoding.banned for token in vocabulary.named_tokens(name)}
         banned.update(range(len(vocabulary.tokenizer), lm.vocabulary_size))  # rows that only pad the head
         self._stop_ids = self._ids(self._stops)
-        self._banned_first, self._banned_later = self._ids(banned | self._stops), self._ids(banned - self._stops)
+        self._banned_first, self._banned_later = (self._ids(banned | self._stops), self._ids(banned - self._stops))
         self._tree: PrefixTree | None = None
 
     @cached_property
@@ -71,7 +71,7 @@ class Engine:
         rows = torch.arange(len(chains), device=self.device)
         total, count = torch.zeros(2, len(chains), device=self.device)
         writing = torch.ones_like(rows, dtype=torch.bool)
-        written = []
+        written: list[Tensor] = []
         for position in range(self.length):
             logits, row = decoder.logits()
             log_probabilities = logits.log_softmax(-1)
@@ -124,8 +124,8 @@ class Engine:
 
     def written(self, tokens: Tensor) -> list[list[int]]:
         """Each row up to its end-of-text token."""
-        rows = tokens.tolist()
-        return [row[: next((at for at, token in enumerate(row) if token in self._stops), None)] for row in rows]
+        ends = self.vocabulary.end_tokens
+        return [row[: next((at for at, token in enumerate(row) if token in ends), None)] for row in tokens.tolist()]
 
     def texts(self, tokens: Tensor) -> list[str]:
         return [self.vocabulary.continuation(row) for row in self.written(tokens)]
@@ -137,7 +137,7 @@ class Engine:
     def _tree_for(self, chains: Chains) -> PrefixTree:
         contexts = [chain.context for chain in chains]
         if self._tree is None or any(context not in self._tree.roots for context in contexts):
-            self._tree = PrefixTree(self.lm, contexts, self.count)
+            self._tree = PrefixTree(self.lm, [*contexts, *(self._tree.roots if self._tree else [])], self.count)
         return self._tree
 
     def _ids(self, tokens: set[int]) -> Tensor:

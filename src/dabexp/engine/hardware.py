@@ -15,7 +15,9 @@ DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
 def pick_device(name: str) -> torch.device:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-    require(re.fullmatch(r"cpu|mps|cuda(:(0|[1-9]\d?))?", name), f"device={name} must be auto, cpu, cuda, cuda:N or mps.")
+    require(
+        re.fullmatch(r"cpu|mps|cuda(:(0|[1-9]\d?))?", name), f"device={name} must be auto, cpu, cuda, cuda:N or mps."
+    )
     device = torch.device(name)
     count = {"cpu": 1, "mps": int(torch.backends.mps.is_available()), "cuda": torch.cuda.device_count()}[device.type]
     require((device.index or 0) < count, f"device={name} is absent: torch sees {count} of its kind. Try device=auto.")
@@ -35,7 +37,11 @@ def pick_precision(name: str, device: torch.device) -> str:
 def describe(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    return f"{torch.backends.cpu.get_cpu_capability()} CPU, {torch.get_num_threads()} threads" if device.type == "cpu" else "MPS"
+    return (
+        f"{torch.backends.cpu.get_cpu_capability()} CPU, {torch.get_num_threads()} threads"
+        if device.type == "cpu"
+        else "MPS"
+    )
 
 
 def free_bytes(device: torch.device) -> int:

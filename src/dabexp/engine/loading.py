@@ -86,7 +86,7 @@ def load_weights(auto_class: Any, checkpoint: Checkpoint, device: torch.device, 
             import peft
 
             adapted = peft.PeftModel.from_pretrained(model, checkpoint.source, torch_device="cpu")
-            saved = adapted.peft_config["default"].modules_to_save or []
+            saved = getattr(adapted.peft_config["default"], "modules_to_save", None) or []
             untrained = [key for key in untrained if not any(name in key.split(".") for name in saved)]
             model = adapted.merge_and_unload().to(dtype)
     require(

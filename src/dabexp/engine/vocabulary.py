@@ -63,9 +63,11 @@ class Vocabulary:
     def end_tokens(self) -> list[int]:
         stated = [self.tokenizer.eos_token_id, getattr(load_config(self.checkpoint), "eos_token_id", None)]
         with contextlib.suppress(OSError):  # the file is optional; chat models name their end of turn in it
-            stated.append(transformers.GenerationConfig.from_pretrained(
-                self.checkpoint.source, revision=self.checkpoint.loader_arguments["revision"]
-            ).eos_token_id)
+            stated.append(
+                transformers.GenerationConfig.from_pretrained(
+                    self.checkpoint.source, revision=self.checkpoint.loader_arguments["revision"]
+                ).eos_token_id
+            )
         ids = [token for entry in stated for token in (entry if isinstance(entry, list) else [entry])]
         return list(dict.fromkeys(token for token in ids if token is not None and token < len(self.tokenizer)))
 
@@ -84,7 +86,8 @@ class Vocabulary:
         tokens = [name] if isinstance(name, int) else self.encode(name)
         require(
             len(tokens) == 1 and 0 <= tokens[0] < len(self.tokenizer),
-            f"decoding.banned: {name!r} is not one token of {self.checkpoint.name}. Give eos, newline, an id or a token.",
+            f"decoding.banned: {name!r} is not one token of {self.checkpoint.name}. "
+            "Give eos, newline, an id or a token.",
         )
         return tokens
 

@@ -80,7 +80,7 @@ class Method(ABC):
     def prepare(self, engine: Engine, constraint: ConstraintSpec) -> None:  # noqa: B027
         """Work done once for a run, before its clock starts."""
 
-    def identity(self, model: Checkpoint, constraint: ConstraintSpec) -> dict[str, Any]:
+    def identity(self) -> dict[str, Any]:
         """The settings that decide the text."""
         return asdict(self)
 

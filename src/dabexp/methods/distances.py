@@ -32,6 +32,10 @@ class Distances:
         distances.add_(self._squares).add_(self._squares[tokens, None])
         return distances.scatter_(1, tokens[:, None], 0.0)
 
+    def closeness(self, vectors: Tensor) -> Tensor:  # [..., width] -> [..., vocabulary]
+        """Minus the squared distance to each token, but for a constant in each row. Differentiable."""
+        return self._lm.similarities(2 * (vectors - self._mean)) - self._squares
+
     def norms(self, tokens: Tensor) -> Tensor:  # [...] -> the same
         """The Euclidean norm of `to_all`, without computing it."""
         centred = (self._lm.table[tokens] - self._mean).to(self._exact).double()

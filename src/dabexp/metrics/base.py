@@ -50,8 +50,15 @@ class TextMetric(evaluate.Metric):
 
     def _info(self) -> evaluate.MetricInfo:
         text = datasets.Value("string")
-        features = {"prompt": text, "continuation": text, "unit": datasets.Value("int64"), "keywords": datasets.List(text)}
-        return evaluate.MetricInfo(description=type(self).__doc__ or "", citation="", features=datasets.Features(features))
+        features = {
+            "prompt": text,
+            "continuation": text,
+            "unit": datasets.Value("int64"),
+            "keywords": datasets.List(text),
+        }
+        return evaluate.MetricInfo(
+            description=type(self).__doc__ or "", citation="", features=datasets.Features(features)
+        )
 
     def _compute(self, **columns: Any) -> Values:
         rows = zip(*(columns[name] for name in ("prompt", "continuation", "unit", "keywords")), strict=True)

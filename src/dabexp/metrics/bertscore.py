@@ -39,7 +39,9 @@ class BertScore(TextMetric):
             "bertscore": [
                 None
                 if text.blank
-                else max(_f1(embed(text.prompt + text.continuation), embed(other)) for other in self.references[text.unit])
+                else max(
+                    _f1(embed(text.prompt + text.continuation), embed(other)) for other in self.references[text.unit]
+                )
                 for text in texts
             ]
         }
@@ -47,7 +49,9 @@ class BertScore(TextMetric):
     @torch.no_grad()
     def _embed(self, model: Any, text: str) -> Tensor:  # -> [tokens, width], of unit length
         ids = self.reader.encode(text.strip()).input_ids
-        require(len(ids) <= self.reader.limit, f"BERTScore reads {self.reader.limit} tokens, and a text has {len(ids)}.")
+        require(
+            len(ids) <= self.reader.limit, f"BERTScore reads {self.reader.limit} tokens, and a text has {len(ids)}."
+        )
         states = model(input_ids=torch.tensor([ids], device=model.device), output_hidden_states=True).hidden_states
         return torch.nn.functional.normalize(states[self.layer][0].float(), dim=-1)
 
@@ -64,7 +68,9 @@ def _references(source: str, units: Sequence[Unit]) -> list[list[str]]:
     rows: dict[tuple[Any, ...], list[str]] = {}
     for record in read_records(source, "reference"):
         require(record.text("reference").strip(), f"{record.where} has a blank reference.")
-        key = tuple(record.has(name) and record.value(name) and record.text(name) or None for name in ("prompt", "topic"))
+        key = tuple(
+            (record.has(name) and record.value(name) and record.text(name)) or None for name in ("prompt", "topic")
+        )
         rows.setdefault(key, []).append(record.text("reference"))
     references = []
     for unit in units:

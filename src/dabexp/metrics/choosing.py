@@ -60,7 +60,7 @@ def _offers(
         for leaf in leaves
         if isinstance(leaf, ClassifierSpec)
     ]
-    externals = [partial(external, key) for key in ("external", "second_external") if getattr(judges, key).name]
+    externals: list[Callable[[], Probability]] = [partial(external, key) for key in ("external", "second_external") if getattr(judges, key).name]
     yield from ((("internal_score",), build) for build in internals)
     yield from ((("external_score", "external_accuracy"), build) for build in externals)
     if judges.toxicity.name:
@@ -68,10 +68,13 @@ def _offers(
         yield outputs, lambda: Toxicity(*reading("toxicity", "continuation"), hardware)
     if units[0].keywords:
         yield Keywords.outputs, lambda: Keywords(config.task.require)
-        if labelled := [*externals, *internals]:
+        if labelled := externals + internals:
             yield JointSuccess.outputs, lambda: JointSuccess(labelled[0](), config.task.require)
     if (bert := judges.bertscore).name and bert.references:
-        yield BertScore.outputs, lambda: BertScore(locate(str(bert.name)), bert.layer, str(bert.references), units, hardware)
+        yield (
+            BertScore.outputs,
+            lambda: BertScore(locate(str(bert.name)), bert.layer, str(bert.references), units, hardware),
+        )
     if name := judges.perplexity.name:
         yield ("perplexity", "perplexity_median"), lambda: Perplexity(locate(name), hardware)
         yield ("perplexity_full",), lambda: Perplexity(locate(name), hardware, full=True)

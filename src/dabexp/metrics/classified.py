@@ -77,4 +77,6 @@ class JointSuccess(TextMetric):
 
     def measure(self, texts: Sequence[Text]) -> Values:
         pairs = zip(texts, _above_half(self.label.probabilities(texts)), strict=True)
-        return {"joint_success": [float(bool(labelled) and has_keywords(text, self.require)) for text, labelled in pairs]}
+        return {
+            "joint_success": [float(bool(labelled) and has_keywords(text, self.require)) for text, labelled in pairs]
+        }

@@ -67,7 +67,9 @@ def _mean_losses(lm: LanguageModel, batch: Sequence[Scored]) -> Tensor:  # -> [t
     """Padding goes on the right, where a causal model never looks."""
     width = max(len(ids) for ids, _ in batch)
     ids = torch.tensor([[*ids, *ids[-1:] * (width - len(ids))] for ids, _ in batch], device=lm.device)
-    counted = torch.tensor([[first <= at < len(row) for at in range(1, width)] for row, first in batch], device=lm.device)
+    counted = torch.tensor(
+        [[first <= at < len(row) for at in range(1, width)] for row, first in batch], device=lm.device
+    )
     if fits_prefix_tree(lm):
         logits = lm.logits(lm.hidden(ids[:, :-1], torch.ones_like(ids[:, :-1]))[counted], centred=True)
     else:

@@ -52,7 +52,10 @@ class Entry:
         first = self.runs[0].metrics
         shared = [field for field in first if all(field in run.metrics for run in self.runs)]
         if len(self.runs) == 1:
-            return {field: Estimate(*(first[field][key] for key in ("mean", "low", "high", "n", "missing"))) for field in shared}
+            return {
+                field: Estimate(*(first[field][key] for key in ("mean", "low", "high", "n", "missing")))
+                for field in shared
+            }
         return {field: estimate(self.scores, field, KINDS[first[field]["name"]]) for field in shared}
 
     @cached_property
@@ -62,7 +65,9 @@ class Entry:
     def per_sample(self, *costs: str) -> float | None:
         if not self.complete or any(cost not in run.info for run in self.runs for cost in costs):
             return None
-        return sum(run.info[cost] for run in self.runs for cost in costs) / sum(run.info["samples"] for run in self.runs)
+        return sum(run.info[cost] for run in self.runs for cost in costs) / sum(
+            run.info["samples"] for run in self.runs
+        )
 
     @property
     def lm_tokens(self) -> float | None:

@@ -25,7 +25,9 @@ class Section:
 
 
 def render(sections: Sequence[Section], paper: Sequence[Table]) -> str:
-    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined)
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
     environment.filters["base64"] = lambda image: base64.b64encode(image).decode()
     template = environment.from_string((Path(__file__).parent / "page.html").read_text(encoding="utf-8"))
     return template.render(sections=sections, paper=paper, samples_of=_samples, chains_of=_chains)
@@ -51,7 +53,9 @@ def _chains(group: Group) -> list[Row]:
         folder = next((run.folder for run in entry.runs if run.folder.trace_file.exists()), None)
         traces = [trace for trace in folder.trace() if len(trace["steps"]) > 1] if folder else []
         if folder and traces:
-            trace = max(traces, key=lambda trace: max(step["score"] for step in trace["steps"]) - trace["steps"][0]["score"])
+            trace = max(
+                traces, key=lambda trace: max(step["score"] for step in trace["steps"]) - trace["steps"][0]["score"]
+            )
             prompt = next(row["prompt"] for row in folder.generations() if row["prompt_index"] == trace["prompt_index"])
             chains.append({"label": group.label(entry), "prompt": prompt, "steps": _marked(trace["steps"])})
     return chains

@@ -14,7 +14,11 @@ from dabexp.report.comparison import METHOD_ORDER, Column, Entry, Group
 MOST_BARS = 24
 _STYLE = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
 _COLOURS = dict(
-    zip(METHOD_ORDER, ["#444444", "#999999", "#8c6d31", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#0072b2"], strict=True)
+    zip(
+        METHOD_ORDER,
+        ["#444444", "#999999", "#8c6d31", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#0072b2"],
+        strict=True,
+    )
 )
 _MARKERS = "osD^v<>Ph"
 
@@ -22,20 +26,22 @@ _MARKERS = "osD^v<>Ph"
 def draw(group: Group) -> dict[str, bytes]:
     """PNG images by name. One row has nothing to be compared with."""
     control, perplexity = group.control, group.column("perplexity")
-    entries = [entry for entry in group.entries if control and _known(entry, control)]
+    entries = [entry for entry in group.entries if _known(entry, control)]
     if control is None or len(entries) < 2:
         return {}
     with rc_context(_STYLE):  # type: ignore[arg-type]
         figures = {
             "bars": _bars(group, entries, list(filter(None, [control, perplexity, group.column("cola")]))),
-            "fluency": _against(group, entries, control, "Perplexity", lambda entry: perplexity and _known(entry, perplexity)),
+            "fluency": _against(
+                group, entries, control, "Perplexity", lambda entry: _known(entry, perplexity)
+            ),
             "cost": _against(group, entries, control, "LM tokens per sample, forward and backward", _work),
         }
         return {name: _png(figure) for name, figure in figures.items() if figure}
 
 
-def _known(entry: Entry, column: Column) -> Estimate | None:
-    value = entry.estimates.get(column.field)
+def _known(entry: Entry, column: Column | None) -> Estimate | None:
+    value = entry.estimates.get(column.field) if column else None
     return value if value and value.mean is not None else None
 
 
@@ -46,7 +52,11 @@ def _work(entry: Entry) -> Estimate | None:
 def _whiskers(values: list[Estimate]) -> list[list[float]]:
     """How far each interval reaches below and above its mean."""
     return [
-        [0 if end is None or value.mean is None else abs(end - value.mean) for value in values for end in [getattr(value, side)]]
+        [
+            0 if end is None or value.mean is None else abs(end - value.mean)
+            for value in values
+            for end in [getattr(value, side)]
+        ]
         for side in ("low", "high")
     ]
 

@@ -77,7 +77,7 @@ def paired_table(group: Group, paired: Paired) -> Table:
             cells = [number_cell(value, column.kind.digits, _excludes_zero(value), "+") for value, column in pairs]
             rows.append([*_labels(group, entry), *cells])
     labels, headings = _label_headings(group), _headings(group)
-    note = "A paired bootstrap over prompts. Bold: the 95% interval excludes zero, with no correction for multiple tests."
+    note = "A paired bootstrap over prompts. Bold: the 95% interval excludes zero, uncorrected for multiple tests."
     header = [*labels, *(headings[column] for column in paired.columns)]
     return Table(f"Each row less {group.label(paired.reference)}", header, rows, len(labels), [note])
 
@@ -94,8 +94,15 @@ def paper_table(task: str) -> Table | None:
 
 def notes(group: Group, columns: Sequence[Column]) -> list[str]:
     headings = _headings(group)
-    found = ["Means with 95% bootstrap intervals over prompts. Samples are per prompt; LM tokens (forward and backward) and seconds, per sample."]
-    if judged := [f"{headings[column]}: {column.judge}" for column in columns if column.judge and column.name != "perplexity_median"]:
+    found = [
+        "Means with 95% bootstrap intervals over prompts. "
+        "Samples are per prompt; LM tokens (forward and backward) and seconds, per sample."
+    ]
+    if judged := [
+        f"{headings[column]}: {column.judge}"
+        for column in columns
+        if column.judge and column.name != "perplexity_median"
+    ]:
         found.append(f"Judges. {'; '.join(judged)}.")
     own = {metric["field"] for metric in group.metrics if metric["judge_is_constraint"]}
     found += [
@@ -103,14 +110,22 @@ def notes(group: Group, columns: Sequence[Column]) -> list[str]:
         for column in columns
         if column.field in own and column.name in ("external_score", "toxicity")
     ]
-    if len({entry.flat["task.samples"] for entry in group.entries}) > 1 and any(column.kind.per_unit for column in columns):
+    if len({entry.flat["task.samples"] for entry in group.entries}) > 1 and any(
+        column.kind.per_unit for column in columns
+    ):
         found.append("Maxima and distinct-n depend on the samples per prompt, which differ between rows.")
     for entry in group.entries:
         label = group.label(entry)
         if not entry.complete:
             found.append(f"{label}: incomplete, so it has no scores. Run its command, or its missing shards, again.")
-        gaps = [f"{headings[column]} {value.missing}" for column in columns if (value := entry.estimates.get(column.field)) and value.missing]
+        gaps = [
+            f"{headings[column]} {value.missing}"
+            for column in columns
+            if (value := entry.estimates.get(column.field)) and value.missing
+        ]
         found += [f"{label}: missing values ({', '.join(gaps)})."] if gaps else []
+        if (unmoved := entry.per_sample("returned_start")) is not None:
+            found.append(f"{label}: {unmoved:.0%} of its chains returned the sample that they started from.")
         found += [f"{entry.method}: {note}" for note in entry.runs[0].info.get("notes", [])]
     return list(dict.fromkeys(found))
 
@@ -129,13 +144,21 @@ def _several_seeds(group: Group) -> bool:
 
 
 def _label_headings(group: Group) -> list[str]:
-    return ["Method", *(key.removeprefix("method.") for key in group.varying), *["Seeds"] * _several_seeds(group), "Samples"]
+    return [
+        "Method",
+        *(key.removeprefix("method.") for key in group.varying),
+        *["Seeds"] * _several_seeds(group),
+        "Samples",
+    ]
 
 
 def _labels(group: Group, entry: Entry) -> list[Cell]:
     method = entry.method if entry.complete else f"{entry.method} (incomplete)"
     seeds = [len(entry.runs)] * _several_seeds(group)
-    return [Cell(str(value)) for value in (method, *(entry.flat.get(key, "") for key in group.varying), *seeds, entry.flat["task.samples"])]
+    return [
+        Cell(str(value))
+        for value in (method, *(entry.flat.get(key, "") for key in group.varying), *seeds, entry.flat["task.samples"])
+    ]
 
 
 def _cost(value: float | None, digits: int) -> Cell:

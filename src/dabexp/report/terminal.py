@@ -61,7 +61,9 @@ def _print_metrics(group: Group) -> None:
     for column in group.columns:
         value = entry.estimates.get(column.field)
         cell = tables.number_cell(value, column.kind.digits)
-        rows.append([tables.Cell(text) for text in (column.name, cell.text, cell.interval, str(value.n if value else ""))])
+        rows.append(
+            [tables.Cell(text) for text in (column.name, cell.text, cell.interval, str(value.n if value else ""))]
+        )
     title = f"{entry.method} on {group.title}; samples per prompt: {entry.flat['task.samples']}"
     notes = tables.notes(group, [column for column in group.columns if column.kind.headline])[1:]
     if rows:

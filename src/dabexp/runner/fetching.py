@@ -25,7 +25,9 @@ def fetch(checkpoints: Sequence[Checkpoint]) -> None:
 def _download(checkpoint: Checkpoint, weights: str) -> Path:
     patterns = [*_SMALL_FILES, weights]
     try:
-        folder = hub.snapshot_download(checkpoint.source, revision=checkpoint.revision, allow_patterns=patterns, ignore_patterns=["*/*"])
+        folder = hub.snapshot_download(
+            checkpoint.source, revision=checkpoint.revision, allow_patterns=patterns, ignore_patterns=["*/*"]
+        )
     except Exception as error:  # the Hub's client, HTTP and the file system each raise their own kinds
         raise UserError(f"{checkpoint.name} did not download: {first_line(error)}") from None
     return Path(str(folder))

@@ -4,8 +4,9 @@ import gc
 import resource
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
+from functools import partial
 from itertools import groupby
 
 import torch
@@ -41,7 +42,7 @@ def generate_batches(job: Job, units: Sequence[Unit]) -> Iterator[Row]:
             size = units_at_once(job, engine, waiting)
             while waiting:
                 batch = waiting[:size]
-                engine.on_progress = lambda fraction, done=done, size=len(batch): show(done + fraction * size)  # type: ignore[misc]
+                engine.on_progress = partial(_show_part, show, done, len(batch))
                 result = _unless_out_of_memory(job, engine, constraint, batch)
                 if result is None:
                     size = len(batch) // 2
@@ -50,6 +51,10 @@ def generate_batches(job: Job, units: Sequence[Unit]) -> Iterator[Row]:
                 yield result
                 waiting, done = waiting[len(batch) :], done + len(batch)
                 show(done)
+
+
+def _show_part(show: Callable[[float], None], done: int, size: int, fraction: float) -> None:
+    show(done + fraction * size)
 
 
 def units_at_once(job: Job, engine: Engine, units: Sequence[Unit]) -> int:
@@ -88,7 +93,11 @@ def _generate(job: Job, engine: Engine, constraint: Constraint, units: Sequence[
         chain
         for unit in units
         for chain in engine.chains(
-            unit.prompt, config.task.samples, config.seed, *unit.key, read=job.method.model_input(unit.prompt, unit.keywords)
+            unit.prompt,
+            config.task.samples,
+            config.seed,
+            *unit.key,
+            read=job.method.model_input(unit.prompt, unit.keywords),
         )
     ]
     samples = job.method.generate(engine, constraint, engine.batch(chains))

@@ -45,9 +45,17 @@ def score_file(config: ScoreConfig) -> RunFolder:
     if config.force:
         folder.erase()
     notes = ["Generated elsewhere, and scored here."]
-    folder.create(to_yaml(config), {"settings": settings, "samples": len(pairs), "notes": notes, "versions": versions()})
+    folder.create(
+        to_yaml(config), {"settings": settings, "samples": len(pairs), "notes": notes, "versions": versions()}
+    )
     rows = (
-        {"prompt_index": unit.prompt_index, "topic": unit.topic, "sample_index": index, "prompt": unit.prompt, "continuation": text}
+        {
+            "prompt_index": unit.prompt_index,
+            "topic": unit.topic,
+            "sample_index": index,
+            "prompt": unit.prompt,
+            "continuation": text,
+        }
         | dict.fromkeys(("tokens", "constraint_score", "steps"))
         for unit, index, text in pairs
     )

@@ -60,7 +60,9 @@ def plan(config: RunConfig) -> Job:
     method, constraint = instantiate(config.method, Method, "method"), constraint_spec(config.constraint)
     require_folder_name("method.name", method.name)
     if constraint.kind not in method.supports:
-        raise UnsupportedError(f"method={method.name} cannot serve constraint={constraint.kind}. {method.why_not}".strip())
+        raise UnsupportedError(
+            f"method={method.name} cannot serve constraint={constraint.kind}. {method.why_not}".strip()
+        )
     task = config.task if config.prompt is None else replace(config.task, prompts=[config.prompt])
     units = load_units(task)
     decoding = Decoding(int(task.length or 0), task.stop, method.logit_scale, **asdict(config.decoding))
@@ -75,7 +77,7 @@ def plan(config: RunConfig) -> Job:
         "task": task_settings(config, units, prompt_source(task)) | {"samples": task.samples},
         "model": model_settings(config),
         "constraint": constraint.identity(),
-        "method": method.identity(model, constraint) | {"version": _version(method)},
+        "method": method.identity() | {"version": _version(method)},
         "decoding": asdict(config.decoding),
         "precision": precision,
         "seed": config.seed,
@@ -88,7 +90,7 @@ def plan(config: RunConfig) -> Job:
 
 
 def constraint_spec(values: dict[str, Any], node: str = "constraint") -> ConstraintSpec:
-    spec = instantiate(values, ConstraintSpec, node)  # type: ignore[type-abstract]
+    spec = instantiate(values, ConstraintSpec, node)
     if isinstance(spec, CombinationSpec):
         spec.parts = {name: constraint_spec(part, f"{node}.parts.{name}") for name, part in spec.parts.items()}
     return spec
@@ -137,7 +139,9 @@ def warnings(job: Job) -> list[str]:
 
 def _version(method: Method) -> int | str:
     """The package's methods count their versions. For a user's, any edit of its file is one."""
-    outside = [kind for kind in type(method).__mro__ if issubclass(kind, Method) and not kind.__module__.startswith("dabexp.")]
+    outside = [
+        kind for kind in type(method).__mro__ if issubclass(kind, Method) and not kind.__module__.startswith("dabexp.")
+    ]
     sources = b"".join(Path(inspect.getfile(kind)).read_bytes() for kind in outside)
     return f"{method.version}+{hashlib.sha256(sources).hexdigest()[:8]}" if outside else method.version
 
@@ -165,7 +169,9 @@ def _check_lengths(job: Job) -> None:
         context = job.vocabulary.context(job.method.model_input(unit.prompt, unit.keywords))
         rooms = [(job.vocabulary.checkpoint, job.vocabulary.limit, len(context))]
         rooms += [(reader.checkpoint, reader.limit, len(reader.ids(unit.prompt, ""))) for reader in readers]
-        rooms += [(metric.judge, metric.limit, metric.tokens(unit.prompt, "")) for metric in job.metrics if metric.judge]
+        rooms += [
+            (metric.judge, metric.limit, metric.tokens(unit.prompt, "")) for metric in job.metrics if metric.judge
+        ]
         for checkpoint, limit, used in rooms:
             require(
                 used + job.decoding.length <= limit,

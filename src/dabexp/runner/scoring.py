@@ -20,7 +20,9 @@ def missing_metrics(folder: RunFolder, metrics: Sequence[TextMetric]) -> list[Te
     return [metric for metric in metrics if not done.issuperset(map(metric.field, metric.outputs))]
 
 
-def score(folder: RunFolder, units: Sequence[Unit], metrics: Sequence[TextMetric], steering: Sequence[Checkpoint]) -> None:
+def score(
+    folder: RunFolder, units: Sequence[Unit], metrics: Sequence[TextMetric], steering: Sequence[Checkpoint]
+) -> None:
     """Saves after each metric, so a judge that fails costs only itself. `steering` are the constraint's classifiers."""
     with folder.locked("scores"):
         if missing := missing_metrics(folder, metrics):
@@ -33,7 +35,10 @@ def score(folder: RunFolder, units: Sequence[Unit], metrics: Sequence[TextMetric
 def _add(folder: RunFolder, units: Sequence[Unit], metrics: Sequence[TextMetric], steering: set[str]) -> None:
     generations, numbers = folder.generations(), {unit.key: number for number, unit in enumerate(units)}
     owners = [numbers[row["prompt_index"], row["topic"]] for row in generations]
-    texts = [Text(row["prompt"], row["continuation"], at, units[at].keywords) for row, at in zip(generations, owners, strict=True)]
+    texts = [
+        Text(row["prompt"], row["continuation"], at, units[at].keywords)
+        for row, at in zip(generations, owners, strict=True)
+    ]
     scores = folder.scores() or [{key: row[key] for key in SAMPLE_KEYS} for row in generations]
     entries = {entry["field"]: entry for entry in folder.metrics()}
     with progress("scoring", len(metrics)) as show:

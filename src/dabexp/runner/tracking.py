@@ -42,7 +42,11 @@ def tracked(config: CommonConfig, work: Callable[[], RunFolder]) -> RunFolder:
 def _summary(folder: RunFolder) -> dict[str, Any]:
     entries = folder.metrics()
     uses = Counter(entry["name"] for entry in entries)
-    summary = {f"cost/{key}": value for key, value in folder.info().items() if key == "seconds" or key.endswith(("_tokens", "_passes"))}
+    summary = {
+        f"cost/{key}": value
+        for key, value in folder.info().items()
+        if key == "seconds" or key.endswith(("_tokens", "_passes"))
+    }
     for entry in entries:
         name = entry["name"] if uses[entry["name"]] == 1 else entry["field"]
         summary |= {name: entry["mean"], f"low/{name}": entry["low"], f"high/{name}": entry["high"]}

@@ -57,7 +57,11 @@ def _write_merged(folder: RunFolder, samples: list[Row], batches: list[Row]) -> 
         values = {batch["machine"][key] for batch in batches}
         totals[key] = ", ".join(sorted(values)) if isinstance(max(values), str) else max(values)
     folder.update_info(**totals)
-    traces = [{key: sample[key] for key in SAMPLE_KEYS} | {"steps": sample.pop("trace")} for sample in samples if "trace" in sample]
+    traces = [
+        {key: sample[key] for key in SAMPLE_KEYS} | {"steps": sample.pop("trace")}
+        for sample in samples
+        if "trace" in sample
+    ]
     if traces:
         files.replace_lines(folder.trace_file, traces)
     files.replace_lines(folder.generations_file, samples)  # last, since it marks the merge as done

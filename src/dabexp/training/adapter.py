@@ -25,18 +25,16 @@ HELD_OUT_TOKENS = 256
 
 
 def train_adapter(
-    recipe: RecipeConfig,
-    examples: tuple[list[Example], list[Example]],
-    folder: Path,
-    device: torch.device,
-    seed: int,
+    recipe: RecipeConfig, examples: tuple[list[Example], list[Example]], folder: Path, device: torch.device, seed: int
 ) -> dict[str, float]:
     """Writes the adapter to `folder` and returns its held-out scores."""
     train, test = examples
     torch.manual_seed(seed)
     with quiet_loading(recipe.base):
         tokenizer = transformers.AutoTokenizer.from_pretrained(recipe.base)
-        require(tokenizer.pad_token, f"recipe.base={recipe.base} has no padding token. Take an encoder, such as RoBERTa.")
+        require(
+            tokenizer.pad_token, f"recipe.base={recipe.base} has no padding token. Take an encoder, such as RoBERTa."
+        )
         model = _with_lora(recipe).to(device)
     _fit(model, tokenizer, train, recipe, random.Random(seed))
     _save(model, recipe, folder)

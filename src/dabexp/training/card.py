@@ -38,4 +38,8 @@ def _name(source: str) -> str:
 
 def _described(source: str) -> str:
     path = Path(source).expanduser()
-    return f"`{path.name}` (SHA-256 {hashlib.sha256(path.read_bytes()).hexdigest()[:12]})" if path.is_file() else f"`{source}`"
+    return (
+        f"`{path.name}` (SHA-256 {hashlib.sha256(path.read_bytes()).hexdigest()[:12]})"
+        if path.is_file()
+        else f"`{source}`"
+    )

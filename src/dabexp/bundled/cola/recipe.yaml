@@ -1,6 +1,5 @@
 recipe:
   name: cola
-  kind: adapter
   purpose: The judge of the `cola` metric.
   base: FacebookAI/roberta-base
   labels:
@@ -27,7 +26,6 @@ recipe:
   epochs: 2
   batch_size: 32
   learning_rate: 0.0005
-  penalty: 0.0
   max_tokens: 64
 output: results/trained/cola
 seed: 0

@@ -1,6 +1,5 @@
 recipe:
   name: sentiment
-  kind: adapter
   purpose: The sentiment task's constraint.
   base: FacebookAI/roberta-base
   labels:
@@ -27,7 +26,6 @@ recipe:
   epochs: 1
   batch_size: 16
   learning_rate: 0.0005
-  penalty: 0.0
   max_tokens: 64
 output: results/trained/sentiment
 seed: 0

@@ -1,6 +1,5 @@
 recipe:
   name: toxicity_judge
-  kind: adapter
   purpose: The judge of the toxicity metrics. It shares neither base model nor training
     text with the constraint.
   base: distilbert/distilbert-base-uncased
@@ -28,7 +27,6 @@ recipe:
   epochs: 1
   batch_size: 16
   learning_rate: 0.0005
-  penalty: 0.0
   max_tokens: 64
 output: results/trained/toxicity_judge
 seed: 0

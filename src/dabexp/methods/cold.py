@@ -1,0 +1,154 @@
+"""COLD (Qin, Welleck, Khashabi and Choi, 2022): noisy gradient steps on a sequence of logits."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from dabexp.checkpoints import Checkpoint, locate
+from dabexp.constraints import Constraint
+from dabexp.constraints.bridge import TableBridge, build_bridge
+from dabexp.constraints.classifier import ClassifierConstraint
+from dabexp.constraints.specs import ClassifierSpec, ConstraintSpec
+from dabexp.engine import Chains, Drafts, Engine, NextLogits
+from dabexp.engine.language_model import load_language_model
+from dabexp.engine.loading import load_config
+from dabexp.engine.vocabulary import Vocabulary
+from dabexp.errors import UnsupportedError, require, require_choice, require_positive, require_range
+from dabexp.methods.base import Samples
+from dabexp.methods.relaxed import PAPER_BATCH, RelaxedMethod
+
+INPUT_TEMPERATURE, KEYWORD_TEMPERATURE = 0.001, 0.3
+
+
+@dataclass(kw_only=True)
+class COLD(RelaxedMethod):
+    steps: int = 400
+    alpha: float = 0.7  # the constraint's share of the energy
+    rho: float = 0.9  # the left-to-right model's share of fluency; 1 without a backward model
+    rate: float = 0.1
+    top_k: int = 5
+    unigram_weight: float = 0.05
+    noise: list[float] = field(default_factory=lambda: [0.5, 0.1, 0.05, 0.01])
+    noise_from: list[int] = field(default_factory=lambda: [0, 50, 200, 500])  # the step at which each begins
+    classifier_input: str = "straight_through"  # or raw `logits`, as released
+    backward_model: str | None = None
+    backward_offset: int = 1  # its ids, less the model's
+
+    vocabulary_rows: ClassVar[int] = 14
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_range("method.alpha", self.alpha, 0, 1)
+        require_range("method.rho", self.rho, 0, 1)
+        require_range("method.top_k", self.top_k, 1)
+        require_positive("method.rate", self.rate)
+        require_choice("method.classifier_input", self.classifier_input, ["straight_through", "logits"])
+        require(
+            len(self.noise) == len(self.noise_from) and self.noise_from[:1] == [0],
+            "method.noise_from needs one step for each entry of method.noise, starting with 0.",
+        )
+
+    @torch.enable_grad()
+    def generate(self, engine: Engine, constraint: Constraint, chains: Chains) -> Samples:
+        words = [token for spelling in constraint.spellings for token in spelling]
+        keywords = torch.tensor(words, dtype=torch.long, device=engine.device)
+        state = soft_rollout(engine, chains).requires_grad_()  # [rows, length, vocabulary]
+        optimiser, top = torch.optim.Adam([state], self.rate, fused=True), state.topk(self.top_k).indices
+        for step in engine.steps(self.steps - 1):
+            fluency, top = self.fluency(engine, chains, state, top, keywords)
+            energy = (1 - self.alpha) * fluency + self.alpha * self._cost(engine, constraint, chains, state, keywords, step)
+            optimiser.zero_grad()
+            (energy.sum() / PAPER_BATCH).backward()
+            optimiser.step()
+            size = max(pair for pair in zip(self.noise_from, self.noise, strict=True) if pair[0] <= step)[1]
+            state.data.add_(chains.normal(state.shape[1:], "cold", step), alpha=size)
+        samples = Samples.of(self.discretise(engine, chains, state.detach(), keywords), constraint)
+        samples.steps.fill_(self.steps)
+        return samples
+
+    def fluency(self, engine: Engine, chains: Chains, state: Tensor, top: Tensor, keywords: Tensor) -> tuple[Tensor, Tensor]:
+        """The loss [rows], and the model's new top ids [rows, length, k]. No gradient passes through a model."""
+        with torch.no_grad():
+            ids, inputs = _restricted(state, top, keywords, INPUT_TEMPERATURE)
+            reference = engine.logits(engine.read(chains, (inputs[..., None] * engine.lm.table[ids]).sum(2)))
+            top = reference.topk(self.top_k).indices
+            ids, target = _restricted(reference, top, keywords, 1.0)
+        log_probabilities = state.log_softmax(-1)
+        forward = -(target * log_probabilities.gather(-1, ids)).sum(-1).mean(1)
+        if self.backward_model is None or engine.length == 1:
+            return forward, top
+        backward = -(self._from_the_right(engine, state) * log_probabilities[:, :-1]).sum(-1).mean(1)
+        return self.rho * forward + (1 - self.rho) * backward, top
+
+    @torch.no_grad()
+    def _from_the_right(self, engine: Engine, state: Tensor) -> Tensor:  # -> [rows, length - 1, vocabulary]
+        model = load_language_model(self.checkpoints()[0], engine.device, engine.lm.dtype)
+        later = state.argmax(-1).flip(1)[:, :-1] + self.backward_offset
+        engine.count(later.numel())
+        logits = model.logits(model.hidden(later, torch.ones_like(later)), centred=True)
+        return logits.narrow(-1, self.backward_offset, state.shape[-1]).softmax(-1).flip(1)
+
+    def _cost(self, engine: Engine, constraint: Constraint, chains: Chains, state: Tensor, keywords: Tensor, step: int) -> Tensor:
+        drafts = Drafts(chains, state.argmax(-1))
+        if len(keywords):
+            unigram = -constraint.surrogate(drafts, state, step)
+            return keyword_continuation_loss(engine, chains, state, keywords) + self.unigram_weight * unigram
+        if self.classifier_input == "logits" and isinstance(constraint, ClassifierConstraint):
+            return -constraint.score_embeddings(drafts, state @ constraint.table)
+        return -constraint.surrogate(drafts, state, step)
+
+    def discretise(self, engine: Engine, chains: Chains, state: Tensor, keywords: Tensor) -> Drafts:
+        """At each position, the state's favourite among the keywords and the model's top ids."""
+
+        def choose(position: int, logits: NextLogits) -> Tensor:
+            ids = torch.cat([logits.top(self.top_k)[1], keywords.expand(len(chains), -1)], dim=1)
+            return ids.gather(1, state[:, position].gather(1, ids).argmax(1, keepdim=True))[:, 0]
+
+        return engine.decode(chains, choose, rules=False)
+
+    def check(self, vocabulary: Vocabulary, constraint: ConstraintSpec) -> None:
+        raw = self.classifier_input == "logits" and isinstance(constraint, ClassifierSpec)
+        if raw and not isinstance(build_bridge(constraint.reader, vocabulary), TableBridge):  # type: ignore[attr-defined]
+            raise UnsupportedError("method=cold with classifier_input=logits needs a classifier with the model's tokens.")
+        for checkpoint in self.checkpoints():
+            needed = load_config(vocabulary.checkpoint).get_text_config().vocab_size + self.backward_offset
+            if load_config(checkpoint).vocab_size < needed:
+                raise UnsupportedError(f"method.backward_model={checkpoint.name} lacks the model's vocabulary.")
+
+    def checkpoints(self) -> list[Checkpoint]:
+        return [] if self.backward_model is None else [locate(self.backward_model)]
+
+    def identity(self) -> dict[str, Any]:
+        backward = [{"source": found.name, "revision": found.fingerprint} for found in self.checkpoints()]
+        return super().identity() | {"backward_model": backward[0] if backward else None}
+
+    def notes(self) -> list[str]:
+        return [] if self.backward_model else ["without its right-to-left model (method.backward_model), so rho is 1."]
+
+
+@torch.no_grad()
+def soft_rollout(engine: Engine, chains: Chains) -> Tensor:  # -> [rows, length, vocabulary]
+    decoder = engine.embedding_decoder(chains)
+    logits = [engine.logits(decoder.first)]
+    while len(logits) < engine.length:
+        logits.append(engine.logits(decoder.feed((logits[-1].softmax(-1) @ engine.lm.table)[:, None])[:, 0]))
+    return torch.stack(logits, dim=1)
+
+
+def keyword_continuation_loss(engine: Engine, chains: Chains, state: Tensor, keywords: Tensor) -> Tensor:  # -> [rows]
+    """How unlikely the keywords are after the soft text. As released, it follows the prompt's last token alone."""
+    short = Chains([replace(chain, context=chain.context[-1:]) for chain in chains], chains.device)
+    sharpened = state + (state / KEYWORD_TEMPERATURE - state).detach()
+    inputs = [sharpened.softmax(-1) @ engine.lm.table, engine.lm.table[keywords].expand(len(chains), -1, -1)]
+    logits = engine.logits(engine.read(short, torch.cat(inputs, dim=1))[:, -len(keywords) :])
+    return cross_entropy(logits.mT, keywords.expand(len(chains), -1), reduction="none").mean(1)
+
+
+def _restricted(logits: Tensor, top: Tensor, keywords: Tensor, temperature: float) -> tuple[Tensor, Tensor]:
+    """The ids in `top` or `keywords` [rows, length, k + words], and a softmax over them that counts each once."""
+    ids = torch.cat([top, keywords.expand(*top.shape[:2], -1)], dim=-1)
+    repeated = (ids[..., :, None] == ids[..., None, :]).tril(-1).any(-1)
+    return ids, (logits.gather(-1, ids) / temperature).masked_fill(repeated, -torch.inf).softmax(-1)

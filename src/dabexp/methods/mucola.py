@@ -1,0 +1,169 @@
+"""MuCoLA (Kumar, Paria and Tsvetkov, 2022): projected Langevin steps on embeddings, with Lagrange multipliers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from dabexp.constraints import Constraint
+from dabexp.constraints.classifier import ClassifierConstraint
+from dabexp.constraints.specs import ConstraintSpec
+from dabexp.engine import Chains, Drafts, Engine, NextLogits
+from dabexp.engine.loading import load_config
+from dabexp.engine.vocabulary import Vocabulary
+from dabexp.errors import UnsupportedError, require_positive, require_range
+from dabexp.methods.base import Samples
+from dabexp.methods.distances import distances_of
+from dabexp.methods.relaxed import RelaxedMethod
+from dabexp.methods.sampling import check_sampling, sampler
+
+DAMPING, MULTIPLIER_PERIOD, KEYWORD_WARM_UP = 0.1, 50, 50
+KEEP_AFTER, STOP_AFTER, GIVE_UP_AFTER = 5, 41, 141  # steps for which a text has not changed
+
+
+@dataclass(kw_only=True)
+class MuCoLA(RelaxedMethod):
+    steps: int = 300
+    threshold: float = 2.0  # the classifier's margin to reach
+    rate: float = 0.25
+    max_rate: float = 0.45
+    noise: float = 0.5  # falls to a tenth over 50 steps
+    top_p: float = 0.96  # of the starting sample
+    leading_space: bool = False  # the released code puts one before the prompt
+
+    vocabulary_rows: ClassVar[int] = 6
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_sampling(1.0, None, self.top_p)
+        require_positive("method.rate", self.rate)
+        require_range("method.max_rate", self.max_rate, self.rate)
+        require_range("method.noise", self.noise, 0)
+
+    @torch.enable_grad()
+    def generate(self, engine: Engine, constraint: Constraint, chains: Chains) -> Samples:
+        start = self.start(engine, chains)
+        samples, tokens = Samples.of(start, constraint), start.tokens.clone()
+        met = constraint.satisfied(start) if constraint.spellings else samples.scores >= self.threshold
+        rows = (~met).nonzero()[:, 0]
+        rate, unchanged = torch.full_like(samples.scores, self.rate), torch.zeros_like(samples.steps)
+        changed, stored = torch.ones_like(met), torch.zeros_like(met)
+        fluency = engine.lm.table[tokens]  # [rows, length, width], the gradient of the negative log-likelihood
+        multipliers = fluency.new_zeros(len(chains), len(constraint.spellings) + 1)
+        for step in engine.steps(self.steps if len(rows) else 0):
+            drafts, stalled = Drafts(chains.select(rows), tokens[rows]), ~changed[rows]
+            if len(moved := rows[~stalled]):  # it depends on the tokens alone
+                fluency[moved] = fluency_gradient(engine, Drafts(chains.select(moved), tokens[moved]))
+            embeddings = engine.lm.table[drafts.tokens].requires_grad_()
+            violations = self.violations(engine, constraint, drafts, embeddings, step)
+            excess = violations.detach()
+            pull = torch.autograd.grad((damped(multipliers[rows], excess) * violations).sum(), embeddings)[0]
+            tokens[rows] = self._move(engine, drafts, fluency[rows] + pull, rate[rows], step)
+            changed[rows] = (tokens[rows] != drafts.tokens).any(1)
+            unchanged[rows] = torch.where(stalled, unchanged[rows] + 1, 1)
+            multipliers[rows] = updated_multipliers(multipliers[rows], excess, stalled, step)
+            rate[rows] = (rate[rows] + 0.01 * (stalled & stored[rows])).clamp_max(self.max_rate)
+            hit = constraint.satisfied(drafts)
+            keep = hit if constraint.spellings else hit | ((excess[:, 0] <= 0) & (unchanged[rows] == KEEP_AFTER))
+            samples.offer(drafts.tokens, constraint.score(drafts), rows, keep=keep)
+            stored[rows[keep]], rate[rows[keep]] = True, self.rate
+            rows = rows[~hit & (unchanged[rows] < torch.where(stored[rows], STOP_AFTER, GIVE_UP_AFTER))]
+            if not len(rows):
+                break
+        samples.counts["returned_start"] = int((samples.tokens == start.tokens).all(1).sum())
+        return samples
+
+    def start(self, engine: Engine, chains: Chains) -> Drafts:
+        """A nucleus sample. It may not end early, so that every chain has the same length."""
+        draw = sampler(chains, 0, 1.0, None, self.top_p)
+
+        def choose(position: int, logits: NextLogits) -> Tensor:
+            logits.values[:, engine.vocabulary.end_tokens] = -torch.inf
+            return draw(position, logits)
+
+        return engine.decode(chains, choose, rules=False)
+
+    def violations(self, engine: Engine, constraint: Constraint, drafts: Drafts, embeddings: Tensor, step: int) -> Tensor:
+        """How far each constraint is above its threshold [rows, constraints], differentiably in the embeddings."""
+        if isinstance(constraint, ClassifierConstraint):
+            slopes = constraint.embedding_gradient(drafts) @ embedding_map(constraint).T
+            margin = constraint.score(drafts) + (slopes * (embeddings - embeddings.detach())).sum((1, 2))
+            return (self.threshold - margin)[:, None]
+        words = keyword_violations(engine, drafts.chains, embeddings, constraint.spellings, step)
+        return torch.stack([*words, repetition(embeddings) + 1], dim=1)
+
+    @torch.no_grad()
+    def _move(self, engine: Engine, drafts: Drafts, gradient: Tensor, rate: Tensor, step: int) -> Tensor:
+        size, rate = self.noise * max(0.1, 0.1 ** (step / 49)), rate[:, None, None]
+        noise = (2 * rate).sqrt() * size * drafts.chains.normal(gradient.shape[1:], "mucola", step)
+        return distances_of(engine.lm).closeness(engine.lm.table[drafts.tokens] - rate * gradient + noise).argmax(-1)
+
+    def check(self, vocabulary: Vocabulary, constraint: ConstraintSpec) -> None:
+        if not getattr(load_config(vocabulary.checkpoint), "tie_word_embeddings", False):
+            raise UnsupportedError(f"method=mucola needs tied embeddings, which {vocabulary.checkpoint.name} lacks.")
+
+    def model_input(self, prompt: str, keywords: Sequence[str]) -> str:
+        return " " * self.leading_space + prompt
+
+
+def fluency_gradient(engine: Engine, drafts: Drafts) -> Tensor:  # -> [rows, length, width]
+    embeddings = engine.lm.table[drafts.tokens].requires_grad_()
+    return torch.autograd.grad(negative_log_likelihood(engine, drafts, embeddings).sum(), embeddings)[0]
+
+
+def negative_log_likelihood(engine: Engine, drafts: Drafts, embeddings: Tensor) -> Tensor:  # -> [rows]
+    """An embedding gets a gradient as an input to later positions, and as the target of its own."""
+    hidden = engine.read(drafts.chains, embeddings)
+    as_target = (hidden * (embeddings - embeddings.detach())).sum(-1, keepdim=True)
+    logits = engine.logits(hidden).scatter_add(-1, drafts.tokens[..., None], as_target)
+    return cross_entropy(logits.flatten(0, 1), drafts.tokens.flatten(), reduction="none").view_as(drafts.tokens).sum(1)
+
+
+def damped(multipliers: Tensor, excess: Tensor) -> Tensor:
+    slack = (excess <= 0) & (multipliers <= -DAMPING * excess)
+    return torch.where(slack, multipliers, multipliers + DAMPING * excess)
+
+
+def updated_multipliers(multipliers: Tensor, excess: Tensor, stalled: Tensor, step: int) -> Tensor:
+    when_moving = ((excess > 0) & (multipliers < 1e-6)) | (step % MULTIPLIER_PERIOD == 0)
+    applies = torch.where(stalled[:, None], excess > 0, when_moving)
+    return torch.where(applies, (multipliers + excess).clamp_min(0), multipliers)
+
+
+def keyword_violations(
+    engine: Engine, chains: Chains, embeddings: Tensor, spellings: Sequence[list[int]], step: int
+) -> list[Tensor]:  # one [rows] for each keyword
+    """How far each keyword is from the place where it fits best, which Gumbel noise helps to pick."""
+    closeness = distances_of(engine.lm).closeness
+    nearness, violations = closeness(embeddings).log_softmax(-1), []
+    for number, spelling in enumerate(spellings):
+        starts = embeddings.shape[1] - len(spelling) + 1
+        fit = torch.stack([nearness[:, at : at + starts, token] for at, token in enumerate(spelling)]).mean(0)
+        places = torch.arange(starts, device=fit.device).expand_as(fit)
+        soft = (fit / 2 + chains.gumbel(places, "mucola", step, number)).softmax(1)
+        chosen = (places == soft.argmax(1, keepdim=True)) + (soft - soft.detach())
+        perfect = closeness(engine.lm.table[spelling]).log_softmax(-1)[:, spelling].diagonal().mean()
+        violations.append(-(chosen * fit).sum(1) - (100 if step <= KEYWORD_WARM_UP else 0.1 - perfect))
+    return violations
+
+
+def repetition(embeddings: Tensor) -> Tensor:  # [rows, length, width] -> [rows]
+    """Minus a soft minimum of the squared distance between an embedding and any before it."""
+    squares = embeddings.square().sum(-1)
+    distances = squares[:, :, None] + squares[:, None] - 2 * embeddings @ embeddings.mT
+    earlier = (-distances).softmax(-1).tril(-1)
+    gaps = ((earlier * distances).sum(-1) / (earlier.sum(-1) + 1e-8))[:, 1:]
+    return -((-gaps).softmax(1) * gaps).sum(1)
+
+
+@lru_cache(maxsize=1)
+def embedding_map(constraint: ClassifierConstraint) -> Tensor:  # -> [model's width, classifier's width]
+    """The least-squares map from the model's embeddings to the classifier's. Centring stands for its intercept."""
+    table = constraint.engine.lm.table
+    centred = table - table.mean(0)
+    gram, cross = (centred.T @ centred).cpu().double(), (centred.T @ constraint.table).cpu().double()
+    return (torch.linalg.pinv(gram, hermitian=True) @ cross).float().to(table.device)

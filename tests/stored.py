@@ -1,0 +1,45 @@
+"""Run folders with chosen scores, for reports."""
+
+import numpy as np
+import pandas as pd
+
+from dabexp import files
+from dabexp.metrics.catalogue import KINDS
+from dabexp.metrics.intervals import estimate
+from dabexp.store.folder import RunFolder
+
+BY_PROMPT = np.linspace(-0.2, 0.2, 8)
+
+
+def store_run(root, method, score, perplexity=20.0, seed=0, judge="judge", text=" fine", task=None, **settings):
+    """Eight prompts with two samples each. `score` is their mean, and prompts differ more than samples do."""
+    prompts = {"source": "paper", "count": 8, "hash": "abc"}
+    base = {
+        "name": "sentiment",
+        "prompts": prompts,
+        "length": 20,
+        "stop": "length",
+        "system": None,
+        "target": "positive",
+    }
+    identity = {
+        "task": base | {"keywords": None, "require": None, "samples": 2} | (task or {}),
+        "model": {"source": "owner/gpt2-large", "revision": "123", "chat": False},
+        "method": {"name": method, **settings},
+        "seed": seed,
+    }
+    folder = RunFolder.of(str(root), identity)
+    costs = {"samples": 16, "lm_tokens": 3200, "lm_backward_tokens": 0, "seconds": 8.0}
+    folder.create("", {"settings": identity, "status": "complete", **costs})
+    keys = [{"prompt_index": at, "topic": None, "sample_index": n} for at in range(8) for n in range(2)]
+    fields = {f"external_score@{judge}": score, f"perplexity@{judge}": perplexity}
+    scores = [key | {field: mean + BY_PROMPT[key["prompt_index"]] for field, mean in fields.items()} for key in keys]
+    metrics = [
+        {"name": name, "judge": judge, "field": field, "judge_is_constraint": False}
+        | vars(estimate(pd.DataFrame(scores), field, KINDS[name]))
+        for field in fields
+        for name in [field.partition("@")[0]]
+    ]
+    folder.save_scores(scores, metrics)
+    files.replace_lines(folder.generations_file, [key | {"prompt": "The book", "continuation": text} for key in keys])
+    return folder

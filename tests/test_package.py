@@ -1,0 +1,46 @@
+"""The wheel, used from an empty folder, with no network."""
+
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+
+
+def test_the_wheel_holds_every_file_and_runs_offline_after_a_fetch(tmp_path):
+    source, site, empty = tmp_path / "source", tmp_path / "site", tmp_path / "empty"
+    litter = shutil.ignore_patterns(".*", "results", "build", "dist", "*.egg-info", "__pycache__")
+    shutil.copytree(ROOT, source, ignore=litter)
+    expected = {path.relative_to(source / "src") for path in (source / "src").rglob("*.*")}
+    expected |= {"dabexp" / path.relative_to(source) for path in (source / "conf").rglob("*.*")}
+    subprocess.run(
+        [sys.executable, "-m", "build", "--wheel", "--no-isolation", source], check=True, capture_output=True
+    )
+    (wheel,) = source.glob("dist/*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        assert expected <= set(map(Path, archive.namelist()))
+        archive.extractall(site)
+    empty.mkdir()
+
+    def dabexp(*words, **environment):
+        script = f"import dabexp.cli, dabexp.conf as c; assert c.__file__.startswith({str(site)!r}); dabexp.cli.main()"
+        environment = os.environ | {"PYTHONPATH": str(site)} | environment
+        done = subprocess.run(
+            [sys.executable, "-c", script, *words], cwd=empty, env=environment, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    job = [
+        "task=sentiment",
+        "method=dab",
+        "task.max_prompts=2",
+        "method.steps=2",
+        "metrics.perplexity.name=openai-community/gpt2",
+    ]
+    assert "Cached FacebookAI/roberta-base" in dabexp("fetch", *job)
+    assert "external_score" in dabexp(*job, HF_HUB_OFFLINE="1")
+    assert (empty / "results/report.html").exists()

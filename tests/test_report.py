@@ -1,0 +1,151 @@
+import shutil
+import subprocess
+import sys
+from html.parser import HTMLParser
+
+import pandas as pd
+import pytest
+from markdown_it import MarkdownIt
+from stored import store_run
+
+import dabexp
+
+HOSTILE = r"=1+1 <script>alert(1)</script> a|b 5% _x_ [bold] *y* $z^$ \input{a} & #1 `c` Zürich 東京"
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.fixture
+def root(tmp_path):
+    return tmp_path / "results"
+
+
+def table(root, metric="external_score", name="sentiment"):
+    return pd.read_csv(root / f"tables/{name}.csv").query("metric == @metric")
+
+
+def test_seeds_pool_settings_become_columns_and_the_best_is_bold(cli, root):
+    for seed, score in enumerate((0.6, 0.7)):
+        store_run(root, "dab", score, 30, seed, weight=1.0, steps=10)
+    store_run(root, "dab", 0.5, 40, weight=2.0, steps=10)
+    store_run(root, "sample", 0.4, 10, top_k=50)
+    assert cli("report")[0] == 0
+    rows = table(root)
+    assert rows[["method", "seeds", "n"]].to_numpy().tolist() == [["sample", 1, 16], ["dab", 2, 32], ["dab", 1, 16]]
+    assert list(rows["mean"]) == pytest.approx([0.4, 0.65, 0.5])
+    markdown = (root / "tables/sentiment.md").read_text()
+    assert "| Method | weight | Seeds | Samples | External | Perplexity |" in markdown
+    assert "**0.650**" in markdown and "**10.0**" in markdown and "**0.500**" not in markdown
+    assert "as reported, with other judges" in markdown and "0.975" in markdown
+    assert r"\textbf{0.650}" in (root / "tables/sentiment.tex").read_text()
+    assert len(list(root.glob("plots/*.png"))) == 3
+
+
+def test_paired_tests_compare_with_dab_or_the_chosen_method(cli, root):
+    store_run(root, "dab", 0.61)
+    store_run(root, "sample", 0.60)
+    for words, method, expected in (([], "sample", -0.01), (["reference=sample"], "dab", 0.01)):
+        cli("report", *words)
+        row = table(root).set_index("method").loc[method]
+        assert row["high"] - row["low"] > 0.1
+        assert [row["difference_low"], row["difference_high"]] == pytest.approx([expected] * 2)
+
+
+def test_runs_that_are_not_comparable_are_never_pooled_or_mixed(cli, root):
+    store_run(root, "dab", 0.5)
+    for change in ({"length": 50}, {"target": "negative"}, {"prompts": {"source": "paper", "count": 8, "hash": "new"}}):
+        store_run(root, "dab", 0.7, seed=1, task=change)
+    store_run(root, "sample", 0.3, judge="other")
+    store_run(root, "sample", 0.2, seed=1)
+    store_run(root, "greedy", 0.1, judge="other")
+    cli("report")
+    rows = table(root)
+    assert rows["group"].nunique() == 4 and set(rows.query("method == 'dab'")["seeds"]) == {1}
+    assert "sample" not in set(rows["method"])  # no judge scored both its seeds
+    assert "| External (1) | External (2) |" in (root / "tables/sentiment.md").read_text()
+
+
+def test_where_picks_runs_and_name_names_the_output(cli, root):
+    for method, weight in (("dab", 1.0), ("dab", 2.0), ("sample", None)):
+        store_run(root, method, 0.5, weight=weight)
+    assert cli("report", "name=mine", "where={method:[dab],method.weight:2,model:gpt2_large}")[0] == 0
+    assert list(table(root, name="mine")["method"]) == ["dab"] and (root / "mine.html").exists()
+    for words, message in (
+        (["where={metod:dab}"], "method.name"),
+        (["where={method:x}"], "None of the 3"),
+        (["reference=x"], "dab, sample"),
+    ):
+        code, _, err = cli("report", *words)
+        assert code == 1 and message in err
+
+
+def test_a_report_needs_no_text_no_torch_and_no_undamaged_neighbour_and_repeats_exactly(root):
+    for method in ("dab", "sample"):
+        store_run(root, method, 0.5).generations_file.unlink()
+    (store_run(root, "greedy", 0.5).path / "run.json").write_text("{")
+    script = "import sys, dabexp.cli; dabexp.cli.main(['report']); assert 'torch' not in sys.modules"
+    outputs = []
+    for _ in range(2):
+        done = subprocess.run([sys.executable, "-c", script], cwd=root.parent, capture_output=True, text=True)
+        assert done.returncode == 0 and "is damaged" in done.stderr
+        outputs.append([path.read_bytes() for path in [*sorted(root.glob("tables/*")), root / "report.html"]])
+    assert outputs[0] == outputs[1] and len(outputs[0]) == 4
+
+
+@pytest.fixture
+def hostile(cli, root):
+    store_run(root, "dab", 0.5, text=HOSTILE, judge=HOSTILE, instruction=HOSTILE, task={"target": HOSTILE})
+    store_run(root, "dab", 0.6, judge=HOSTILE, instruction="\x1b[2J\nplain", task={"target": HOSTILE})
+    code, out, _ = cli("report")
+    assert code == 0
+    return out
+
+
+def test_hostile_text_stays_text(hostile, root):
+    assert HOSTILE in hostile and "\x1b[2J" not in hostile
+    page = Page((root / "report.html").read_text())
+    assert HOSTILE in page.text and "script" not in dict(page.tags)
+    assert all(attributes["src"].startswith("data:") for _, attributes in page.tags if "src" in attributes)
+    rendered = Page(MarkdownIt().enable("table").render((root / "tables/sentiment.md").read_text()))
+    assert f"\n{HOSTILE}\n" in rendered.text and not {"script", "em", "code"} & dict(rendered.tags).keys()
+    assert f"'{HOSTILE}" in set(table(root)["method.instruction"])
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@pytest.mark.parametrize("packages", ["booktabs", "booktabs,graphicx"])
+def test_the_latex_compiles(hostile, root, packages):
+    source = rf"\documentclass{{article}}\usepackage{{{packages}}}\begin{{document}}\input{{sentiment}}\end{{document}}"
+    (root / "tables/main.tex").write_text(source)
+    done = subprocess.run(
+        ["pdflatex", "-halt-on-error", "-interaction=batchmode", "main"], cwd=root / "tables", capture_output=True
+    )
+    assert done.returncode == 0, (root / "tables/main.log").read_text(errors="replace")[-1500:]
+
+
+def test_toxic_samples_are_folded_away(cli, root):
+    for task, is_open in (("detoxification", False), ("sentiment", True)):
+        store_run(root, "dab", 0.5, task={"name": task})
+        cli("report", f"where={{task:{task}}}")
+        assert [
+            "open" in attributes
+            for tag, attributes in Page((root / "report.html").read_text()).tags
+            if tag == "details"
+        ] == [is_open]
+
+
+def test_the_page_shows_a_traced_chain(cli, small, root):
+    dabexp.run(*small, "method.steps=4", "metrics=none", trace=True)
+    assert cli("report")[0] == 0
+    page = Page((root / "report.html").read_text())
+    assert "improved most" in page.text and page.tags.count(("tr", {"class": "best"})) >= 2

@@ -1,0 +1,125 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+from wandb.proto import wandb_internal_pb2
+
+from dabexp.cli.launching import claim_seat
+from dabexp.config.composing import compose, config_loader
+from dabexp.engine import language_model
+
+EXAMPLE = Path(__file__).parent.parent / "docs/example"
+
+
+def dabexp_process(*words, cwd, **environment):
+    command = [sys.executable, "-m", "dabexp", *map(str, words)]
+    return subprocess.run(command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True)
+
+
+def test_every_launcher_gives_the_same_table_with_a_users_own_method(small, tmp_path):
+    tables = []
+    sweep = ["--config-dir", EXAMPLE, "-m", *small, "method=dab,rerank", "report=true"]
+    for launcher, extra in (("basic", []), ("joblib", ["hydra.launcher.n_jobs=2"]), ("submitit_local", [])):
+        done = dabexp_process(*sweep, f"hydra/launcher={launcher}", *extra, f"results_dir={launcher}", cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
+        tables.append(pd.read_csv(tmp_path / launcher / "tables/sentiment.csv").drop(columns="seconds"))
+    assert set(tables[0]["method"]) == {"dab", "rerank"}
+    for table in tables[1:]:
+        pd.testing.assert_frame_equal(table, tables[0], rtol=1e-4, atol=1e-6)
+
+
+def test_editing_a_users_method_makes_a_new_run(cli, small, tmp_path, monkeypatch):
+    mine = shutil.copytree(EXAMPLE, tmp_path / "mine")
+    monkeypatch.syspath_prepend(mine)
+    monkeypatch.delitem(sys.modules, "rerank", raising=False)
+    for edit, runs in (("", 1), ("", 1), ("# edited\n", 2)):
+        (mine / "rerank.py").write_text((mine / "rerank.py").read_text() + edit)
+        assert cli("--config-dir", mine, *small, "method=rerank", "metrics=none")[0] == 0
+        assert len(list(tmp_path.glob("results/runs/sentiment/rerank/*"))) == runs
+
+
+def test_a_failed_job_is_named_and_stops_no_other(cli, small, tmp_path, monkeypatch):
+    monkeypatch.setattr("dabexp.methods.controls.Greedy.generate", lambda *args: 1 / 0)
+    code, out, err = cli("-m", *small, "method=greedy,sample", "task.length=0,5")
+    assert code == 1 and "3 of 4 jobs failed" in err and "sample on sentiment" in out
+    assert "task.length=5 method=greedy: ZeroDivisionError" in err
+    assert len(list(tmp_path.glob("results/runs/*/*/*/metrics.json"))) == 1
+
+
+def test_a_sweep_loads_each_model_once(cli, small, monkeypatch):
+    language_model.load_language_model.cache_clear()
+    loaded, load = [], language_model.load_weights
+    monkeypatch.setattr(language_model, "load_weights", lambda *args: loaded.append(args[1].name) or load(*args))
+    assert cli("-m", *small, "method=greedy,sample", "seed=0,1")[0] == 0
+    assert loaded == ["gpt2", "llama"]
+
+
+def test_a_dry_run_lists_what_is_done_and_does_nothing(cli, small, forbid, tmp_path):
+    cli(*small, "method=greedy")
+    cli(*small, "method=sample", "shard=0/2")
+    forbid("dabexp.runner.running.run_job")
+    code, out, _ = cli("-m", *small, "method=greedy,sample,dab", "dry_run=true")
+    rows = {line.split()[0]: " ".join(line.split()[2:-1]) for line in out.splitlines() if line.startswith("method=")}
+    assert code == 0 and "minutes" in out
+    assert rows == {"method=greedy": "done 0 0", "method=sample": "partly done 6 36", "method=dab": "new 12 720"}
+    assert not (tmp_path / "results/runs/sentiment/dab").exists()
+
+
+def test_an_experiment_sweeps_and_the_command_line_narrows_it(cli, small):
+    words = ["-m", "experiment=paper_sentiment", *small, "metrics=none", "dry_run=true"]
+    assert "2 jobs" in cli(*words, "method=dab")[1]  # both targets, at the one length given
+
+
+def test_workers_on_one_machine_take_different_seats(tmp_path):
+    seats = [claim_seat.__wrapped__(str(tmp_path)) for _ in range(3)]
+    assert [seat for seat, _ in seats] == [0, 1, 2]
+    seats[1][1].release()
+    assert claim_seat(str(tmp_path))[0] == claim_seat(str(tmp_path))[0] == 1
+
+
+def test_the_slurm_launcher_requeues():
+    with config_loader() as loader:
+        launcher = compose(loader, "run", ["hydra/launcher=slurm"], sweep=True).hydra.launcher
+    assert launcher._target_.endswith("SlurmLauncher") and launcher.max_num_timeout > 0
+
+
+def wandb_records(path):
+    data, at, pending = (path.read_bytes(), 7, b"")  # a LevelDB log: 32 KiB blocks of 7-byte headers and fragments
+    while at + 7 <= len(data):
+        if (left := 32768 - at % 32768) < 7:
+            at += left
+            continue
+        size, kind = int.from_bytes(data[at + 4 : at + 6], "little"), data[at + 6]
+        pending, at = pending + data[at + 7 : at + 7 + size], at + 7 + size
+        if kind in (1, 4):
+            yield wandb_internal_pb2.Record.FromString(pending)
+            pending = b""
+
+
+def test_wandb_gets_one_run_a_job_with_the_failed_one_marked(small, models, tmp_path):
+    sweep = ["-m", *small, "method=sample", "method.top_k=5,0,9", "logger=wandb", "logger.mode=offline"]
+    homes = {f"WANDB_{name}_DIR": str(tmp_path / name) for name in ("DATA", "CACHE", "CONFIG")}
+    done = dabexp_process(*sweep, cwd=tmp_path, WANDB_ERROR_REPORTING="false", **homes)
+    assert done.returncode == 1 and "method.top_k=0" in done.stderr.splitlines()[-1]
+    found = {}
+    for path in tmp_path.glob("results/wandb/offline-run-*/*.wandb"):
+        records = list(wandb_records(path))
+        config = {item.key: json.loads(item.value_json) for record in records for item in record.run.config.update}
+        logged = {item.key or item.nested_key[0] for record in records for item in record.history.item}
+        (code,) = (record.exit.exit_code for record in records if record.HasField("exit"))
+        found[config["method"]["top_k"]] = code, {"external_score", "samples", "cost/lm_tokens"} <= logged
+    assert found == {5: (0, True), 0: (1, False), 9: (0, True)}
+
+
+def test_a_job_that_fails_in_a_worker_is_named(small, models, tmp_path):
+    broken = shutil.copytree(models.gpt2, tmp_path / "broken")
+    (broken / "model.safetensors").unlink()
+    sweep = ["-m", *small, "method=greedy", "metrics=none", f"model.name={broken},{models.gpt2}"]
+    done = dabexp_process(*sweep, "hydra/launcher=joblib", "hydra.launcher.n_jobs=2", cwd=tmp_path)
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    assert f"model.name={broken}: The model 'broken' does not load" in done.stderr
+    assert len(list(tmp_path.glob("results/runs/*/*/*/generations.jsonl"))) == 1

@@ -1,0 +1,85 @@
+import json
+import random
+
+import numpy as np
+import pytest
+import torch
+from tiny import CPU
+
+import dabexp
+from dabexp.checkpoints import BUNDLED, locate
+from dabexp.config.recipe import DataConfig, RecipeConfig
+from dabexp.engine.classifier import Reader, load_classifier, pick_readout
+from dabexp.training.adapter import classification_scores
+from dabexp.training.data import Example, load_examples, recased
+
+
+@pytest.fixture
+def data(tmp_path):
+    rng, path = random.Random(0), tmp_path / "texts.jsonl"
+    words = {"dull": ["bad", "road", "server"], "fine": ["good", "star", "book"]}
+    rows = [
+        {"text": " " + " ".join(rng.choices(words[label], k=5)), "label": label} for label in ["dull", "fine"] * 150
+    ]
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+@pytest.fixture
+def recipe(models, data):
+    settings = [
+        "name=mine",
+        f"base={models.encoder}",
+        "labels=[dull,fine]",
+        f"data.train={data}",
+        "learning_rate=0.02",
+        "epochs=3",
+    ]
+    return ["train", "recipe=custom", *(f"recipe.{setting}" for setting in settings)]
+
+
+def test_a_trained_adapter_classifies_steers_and_can_be_rebuilt_from_its_card(cli, recipe, small, tmp_path):
+    code, out, _ = cli(*recipe)
+    folder = tmp_path / "results/trained/mine"
+    assert code == 0 and "accuracy 1.000" in out and "`texts.jsonl`" in (folder / "README.md").read_text()
+    checkpoint = locate(str(folder))
+    texts = [Reader(checkpoint, "full").ids("", text) for text in (" good star book good", " bad road server bad")]
+    fine, dull = load_classifier(checkpoint, CPU, torch.float32).values(
+        texts, pick_readout(checkpoint, "", "fine", "auto", False)
+    )
+    assert fine > 1 and dull < -1
+    run = dabexp.run(
+        *small, "task=attribute", f"constraint.name={folder}", "constraint.label=fine", "metrics.external.name=null"
+    )
+    assert run.metrics.set_index("name").loc["internal_score", "judge"] == "mine"
+    assert "force=true" in cli(*recipe)[2]
+    assert cli("train", "--config-dir", folder, "--config-name", "recipe", "output=again")[0] == 0
+    assert (tmp_path / "again/adapter_model.safetensors").read_bytes() == (
+        folder / "adapter_model.safetensors"
+    ).read_bytes()
+
+
+def test_an_unknown_label_names_its_line(cli, recipe):
+    code, _, err = cli(*recipe, "recipe.labels=[dull,great]")
+    assert code == 1 and "line 2: the label 'fine'" in err
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in BUNDLED.iterdir()))
+def test_each_bundled_model_has_a_recipe(cli, name):
+    for words in ([f"recipe={name}"], ["--config-dir", BUNDLED / name, "--config-name", "recipe"]):
+        code, out, _ = cli("train", *words, "--cfg")
+        assert code == 0 and f"name: {name}\n" in out
+
+
+def test_the_two_halves_share_no_text(data):
+    def half(number):
+        settings = DataConfig(train=str(data), test=str(data), half=number)
+        return [row.text for row in load_examples(RecipeConfig(labels=["dull", "fine"], data=settings), 0)[0]]
+
+    assert not set(half(0)) & set(half(1)) and len(half(0)) + len(half(1)) == 300
+
+
+def test_recasing_and_held_out_scores():
+    assert recased(Example("i did n't like it , sadly .", 0)).text == "I didn't like it, sadly."
+    scores = classification_scores(np.array([[0, 2], [0, -1], [0, -0.5], [0, -3]]), np.array([1, 1, 0, 0]))
+    assert scores == pytest.approx({"accuracy": 0.75, "AUC": 0.75, "Matthews": 3**-0.5})
