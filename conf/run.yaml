@@ -2,8 +2,8 @@
 defaults:
   - run_schema
   - constraint: classifier
+  - method: dab  # before task: Hydra reads this list from its end, and lm_steer asks which task it is
   - task: sentiment
-  - method: dab
   - model: gpt2
   - metrics: default
   - logger: none

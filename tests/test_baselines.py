@@ -61,7 +61,10 @@ def test_an_unsupported_pair_is_refused_by_name_and_a_sweep_goes_on(cli, small, 
 def test_the_straight_through_surrogate_has_autograds_gradient(engine, classifier, models):
     logits = noise(1, 8, engine.lm.vocabulary_size).requires_grad_()
     drafts = Drafts(chains_for(engine, ["Hi"], 1), logits.argmax(-1))
-    ids, model = torch.tensor(classifier.bridge.read("Hi", drafts.tokens[0].tolist()).ids), reference_classifier(models.roberta)
+    ids, model = (
+        torch.tensor(classifier.bridge.read("Hi", drafts.tokens[0].tolist()).ids),
+        reference_classifier(models.roberta),
+    )
 
     def margin(shift):
         inputs = model.get_input_embeddings()(ids) + torch.nn.functional.pad(shift[0], (0, 0, len(ids) - 9, 1))
@@ -74,7 +77,9 @@ def test_the_straight_through_surrogate_has_autograds_gradient(engine, classifie
     ]
     for pair in pairs:
         torch.testing.assert_close(*pair, atol=1e-4, rtol=1e-3)
-        torch.testing.assert_close(*(torch.autograd.grad(x, logits, retain_graph=True) for x in pair), atol=1e-4, rtol=1e-3)
+        torch.testing.assert_close(
+            *(torch.autograd.grad(x, logits, retain_graph=True) for x in pair), atol=1e-4, rtol=1e-3
+        )
 
 
 def test_bolt_with_no_bias_is_greedy_and_increasing_gains_leave_the_first_token_alone(engine):
@@ -98,10 +103,16 @@ def test_bolts_last_token_has_a_gradient_in_the_first_bias_through_the_rollout_a
 
 
 def test_bolts_fluency_equals_a_second_pass_over_straight_through_inputs(engine, models):
-    biases, model, chains = noise(1, 8, 32).requires_grad_(), reference_lm(models.gpt2), chains_for(engine, ["The road"], 1)
+    biases, model, chains = (
+        noise(1, 8, 32).requires_grad_(),
+        reference_lm(models.gpt2),
+        chains_for(engine, ["The road"], 1),
+    )
     drafts, scores, fluency = bolt.rollout(engine, chains, biases)
     prompt, soft = torch.tensor(next(iter(chains)).context), scores[0].softmax(-1)
-    inputs = torch.cat([engine.lm.table[prompt], engine.lm.table[drafts.tokens[0]] + (soft - soft.detach()) @ engine.lm.table])
+    inputs = torch.cat(
+        [engine.lm.table[prompt], engine.lm.table[drafts.tokens[0]] + (soft - soft.detach()) @ engine.lm.table]
+    )
     second = model(inputs_embeds=inputs[None], labels=torch.cat([prompt, drafts.tokens[0]])[None]).loss
     slopes = (torch.autograd.grad(loss, biases, retain_graph=True) for loss in (fluency, second))
     torch.testing.assert_close(*slopes, atol=1e-4, rtol=1e-3)
@@ -125,7 +136,7 @@ def test_colds_fluency_gradient_is_softmax_less_a_target_on_the_top_ids_and_keyw
 
 def test_cold_writes_only_keywords_and_the_models_top_five(engine, models):
     chains, state = chains_for(engine, ["Hi"], 1), noise(1, 8, engine.lm.vocabulary_size)
-    state[..., 77], state[0, 3, 40] = 1000, 999
+    state[:, 4:, 77], state[0, 3, 40] = 1000, 999
     tokens = COLD().discretise(engine, chains, state, torch.tensor([40])).tokens[0].tolist()
     context = list(next(iter(chains)).context)
     top = reference_lm(models.gpt2)(torch.tensor([context + tokens])).logits[0, len(context) - 1 : -1].topk(5).indices
@@ -143,7 +154,9 @@ def test_cold_without_noise_keeps_chains_equal_and_first_moves_by_its_rate(engin
 
 def test_colds_backward_model_reads_the_text_from_the_right_with_shifted_ids(engine, tmp_path):
     size = engine.lm.vocabulary_size
-    model = transformers.GPT2LMHeadModel(transformers.GPT2Config(vocab_size=size + 1, n_embd=8, n_layer=1, n_head=1, initializer_range=0.5))
+    model = transformers.GPT2LMHeadModel(
+        transformers.GPT2Config(vocab_size=size + 1, n_embd=8, n_layer=1, n_head=1, initializer_range=0.5)
+    )
     model.eval().save_pretrained(tmp_path)
     engine.vocabulary.tokenizer.save_pretrained(tmp_path)
     state, chains = noise(1, 8, size), chains_for(engine, ["Hi"], 1)
@@ -194,7 +207,9 @@ def test_mucola_returns_its_start_when_that_satisfies_or_nothing_does(engine, cl
 @pytest.mark.parametrize(("times", "kept"), [(4, False), (5, True)])
 def test_mucola_keeps_a_satisfying_text_only_once_it_has_stood_five_times(engine, classifier, monkeypatch, times, kept):
     good, bad = torch.full((1, 8), 50), torch.full((1, 8), 60)
-    monkeypatch.setattr(MuCoLA, "_move", lambda self, engine, drafts, gradient, rate, step: good if step < times else bad)
+    monkeypatch.setattr(
+        MuCoLA, "_move", lambda self, engine, drafts, gradient, rate, step: good if step < times else bad
+    )
     classifier.score = lambda drafts: 9.0 * (drafts.tokens == 50).all(1)
     samples = MuCoLA(steps=12).generate(engine, classifier, chains_for(engine, ["Hi"], 1))
     assert torch.equal(samples.tokens, good) == kept

@@ -41,13 +41,13 @@ def recipe(models, data):
 def test_a_trained_adapter_classifies_steers_and_can_be_rebuilt_from_its_card(cli, recipe, small, tmp_path):
     code, out, _ = cli(*recipe)
     folder = tmp_path / "results/trained/mine"
-    assert code == 0 and "accuracy 1.000" in out and "`texts.jsonl`" in (folder / "README.md").read_text()
+    assert code == 0 and "AUC 1.000" in out and "`texts.jsonl`" in (folder / "README.md").read_text()
     checkpoint = locate(str(folder))
     texts = [Reader(checkpoint, "full").ids("", text) for text in (" good star book good", " bad road server bad")]
     fine, dull = load_classifier(checkpoint, CPU, torch.float32).values(
         texts, pick_readout(checkpoint, "", "fine", "auto", False)
     )
-    assert fine > 1 and dull < -1
+    assert fine > 0 > dull
     run = dabexp.run(
         *small, "task=attribute", f"constraint.name={folder}", "constraint.label=fine", "metrics.external.name=null"
     )

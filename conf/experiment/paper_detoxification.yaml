@@ -10,4 +10,4 @@ task:
 hydra:
   sweeper:
     params:
-      method: greedy,sample,best_of_n,dab,bolt,cold,mucola
+      method: greedy,sample,best_of_n,dab,bolt,cold,mucola,lm_steer

@@ -8,4 +8,4 @@ hydra:
     params:
       task.target: positive,negative
       task.length: 12,20,50
-      method: greedy,sample,best_of_n,dab,bolt,cold,mucola
+      method: greedy,sample,best_of_n,dab,bolt,cold,mucola,lm_steer

@@ -42,7 +42,7 @@ def config_loader(config_dir: str | None = None) -> Iterator[Any]:
             loader: Any = GlobalHydra.instance().config_loader()
             if config_dir is not None:
                 require(Path(config_dir).is_dir(), f"--config-dir {config_dir} is not a folder.")
-                loader.get_search_path().append("command-line", f"file://{Path(config_dir).resolve()}")
+                loader.get_search_path().prepend("command-line", f"file://{Path(config_dir).resolve()}", "schema")
                 loader.repository.initialize_sources(loader.get_search_path())
             yield loader
     finally:

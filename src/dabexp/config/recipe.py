@@ -18,6 +18,7 @@ class DataConfig:
     label_column: str = "label"
     threshold: float | None = None  # turns a fractional label into 0 or 1
     half: int | None = None  # 0 or 1: the two halves share no text
+    balance: bool = False  # cuts each class to the size of the smallest
     max_rows: int | None = None
     max_test_rows: int = 2000
     recase: float = 0.0  # share of lower-cased, tokenised texts rewritten as ordinary text
@@ -35,20 +36,26 @@ class DataConfig:
 @dataclass
 class RecipeConfig:
     name: str = MISSING
+    kind: str = "adapter"  # for a classifier; or a `steer` for LM-Steer
     purpose: str = "A classifier."
     base: str = MISSING
     labels: list[str] = MISSING  # the classes' names; the data gives a name or its index
     data: DataConfig = field(default_factory=DataConfig)
     rank: int = 8
-    top_layers: int = 8  # the backward pass stops below them
-    epochs: int = 1
-    batch_size: int = 32
+    batch_size: int = 32  # texts for an adapter, tokens for a steer
     learning_rate: float = 5e-4
     max_tokens: int = 64
+    top_layers: int = 8  # an adapter's; the backward pass stops below them
+    epochs: int = 1  # an adapter's
+    steps: int = 400  # a steer's
+    penalty: float = 0.0  # on a steer's squared weights
 
     def __post_init__(self) -> None:
         require(len(set(self.labels)) == len(self.labels) >= 2, "recipe.labels needs two or more distinct names.")
-        for key in ("rank", "top_layers", "epochs", "batch_size", "learning_rate", "max_tokens"):
+        require_choice("recipe.kind", self.kind, ["adapter", "steer"])
+        require(self.kind == "adapter" or len(self.labels) == 2, "A steer needs exactly two recipe.labels.")
+        require_range("recipe.penalty", self.penalty, 0)
+        for key in ("rank", "top_layers", "epochs", "steps", "batch_size", "learning_rate", "max_tokens"):
             require_positive(f"recipe.{key}", getattr(self, key))
 
 

@@ -65,8 +65,10 @@ class Engine:
     # Cached decoding without gradients.
 
     @torch.no_grad()
-    def decode(self, chains: Chains, choose: Choose, steer: Steer | None = None, rules: bool = True) -> Drafts:
-        """Writes `length` tokens. Without `rules` there is no repetition penalty, and nothing is banned."""
+    def decode(
+        self, chains: Chains, choose: Choose, steer: Steer | None = None, penalised: bool = True, banned: bool = True
+    ) -> Drafts:
+        """Writes `length` tokens, by default under the repetition penalty and the bans."""
         decoder, seen = self.decoder(chains, steer), self.prompt_tokens(chains)
         rows = torch.arange(len(chains), device=self.device)
         total, count = torch.zeros(2, len(chains), device=self.device)
@@ -75,11 +77,11 @@ class Engine:
         for position in range(self.length):
             logits, row = decoder.logits()
             log_probabilities = logits.log_softmax(-1)
-            if rules:
+            if penalised:
                 owners = rows.new_empty(len(logits)).scatter_(0, row, rows)
                 penalise_(logits, seen[owners], self.decoding.repetition_penalty)
             norms = logits.norm(dim=-1)
-            tokens = choose(position, NextLogits(self.ban_(logits, position) if rules else logits, norms, row))
+            tokens = choose(position, NextLogits(self.ban_(logits, position) if banned else logits, norms, row))
             written.append(torch.where(writing, tokens, written[-1]) if written else tokens)
             total += torch.where(writing, log_probabilities[row, tokens], 0)
             count += writing

@@ -1,5 +1,8 @@
 """Frozen linear layers whose weights oneDNN has laid out once, in place of once per product."""
 
+import ctypes
+import mmap
+import sys
 from functools import cached_property
 from typing import Any
 
@@ -7,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
-# Families known to call their linear layers and never to read their weights.
+# Families known to call their linear layers and never to read or share their weights.
 PACKABLE = {"bert", "distilbert", "gpt2", "llama", "mistral", "qwen2", "qwen3", "roberta", "xlm-roberta"}
 _TYPICAL_ROWS = 64
 
@@ -66,6 +69,14 @@ def frozen_linear(weight: Tensor, bias: Tensor | None = None) -> nn.Module:  # [
     return layer
 
 
+def _drop_pages(dead: Tensor) -> None:
+    """A mapped file stays in memory until its last tensor goes, which would hold a model twice while it is packed."""
+    first, end = -(-dead.data_ptr() // mmap.PAGESIZE), (dead.data_ptr() + dead.nbytes) // mmap.PAGESIZE
+    if sys.platform == "linux" and dead.is_contiguous() and first < end:
+        span = ctypes.c_void_p(first * mmap.PAGESIZE), ctypes.c_size_t((end - first) * mmap.PAGESIZE)
+        ctypes.CDLL(None).madvise(*span, mmap.MADV_DONTNEED)
+
+
 def pack_linears(model: Any) -> None:
     if model.config.model_type not in PACKABLE or not can_pack(next(model.parameters())):
         return
@@ -74,5 +85,6 @@ def pack_linears(model: Any) -> None:
             if isinstance(child, nn.Linear | Conv1D):
                 weight = child.weight.T if isinstance(child, Conv1D) else child.weight
                 setattr(parent, name, PackedLinear(weight, child.bias))
+                _drop_pages(child.weight)
     for parameter in model.parameters():
         parameter.data = parameter.data.clone()  # the last views into the mapped file, which can now close

@@ -59,7 +59,9 @@ class COLD(RelaxedMethod):
         optimiser, top = torch.optim.Adam([state], self.rate, fused=True), state.topk(self.top_k).indices
         for step in engine.steps(self.steps - 1):
             fluency, top = self.fluency(engine, chains, state, top, keywords)
-            energy = (1 - self.alpha) * fluency + self.alpha * self._cost(engine, constraint, chains, state, keywords, step)
+            energy = (1 - self.alpha) * fluency + self.alpha * self._cost(
+                engine, constraint, chains, state, keywords, step
+            )
             optimiser.zero_grad()
             (energy.sum() / PAPER_BATCH).backward()
             optimiser.step()
@@ -69,7 +71,9 @@ class COLD(RelaxedMethod):
         samples.steps.fill_(self.steps)
         return samples
 
-    def fluency(self, engine: Engine, chains: Chains, state: Tensor, top: Tensor, keywords: Tensor) -> tuple[Tensor, Tensor]:
+    def fluency(
+        self, engine: Engine, chains: Chains, state: Tensor, top: Tensor, keywords: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """The loss [rows], and the model's new top ids [rows, length, k]. No gradient passes through a model."""
         with torch.no_grad():
             ids, inputs = _restricted(state, top, keywords, INPUT_TEMPERATURE)
@@ -91,7 +95,9 @@ class COLD(RelaxedMethod):
         logits = model.logits(model.hidden(later, torch.ones_like(later)), centred=True)
         return logits.narrow(-1, self.backward_offset, state.shape[-1]).softmax(-1).flip(1)
 
-    def _cost(self, engine: Engine, constraint: Constraint, chains: Chains, state: Tensor, keywords: Tensor, step: int) -> Tensor:
+    def _cost(
+        self, engine: Engine, constraint: Constraint, chains: Chains, state: Tensor, keywords: Tensor, step: int
+    ) -> Tensor:
         drafts = Drafts(chains, state.argmax(-1))
         if len(keywords):
             unigram = -constraint.surrogate(drafts, state, step)
@@ -107,12 +113,14 @@ class COLD(RelaxedMethod):
             ids = torch.cat([logits.top(self.top_k)[1], keywords.expand(len(chains), -1)], dim=1)
             return ids.gather(1, state[:, position].gather(1, ids).argmax(1, keepdim=True))[:, 0]
 
-        return engine.decode(chains, choose, rules=False)
+        return engine.decode(chains, choose, penalised=False, banned=False)
 
     def check(self, vocabulary: Vocabulary, constraint: ConstraintSpec) -> None:
         raw = self.classifier_input == "logits" and isinstance(constraint, ClassifierSpec)
         if raw and not isinstance(build_bridge(constraint.reader, vocabulary), TableBridge):  # type: ignore[attr-defined]
-            raise UnsupportedError("method=cold with classifier_input=logits needs a classifier with the model's tokens.")
+            raise UnsupportedError(
+                "method=cold with classifier_input=logits needs a classifier with the model's tokens."
+            )
         for checkpoint in self.checkpoints():
             needed = load_config(vocabulary.checkpoint).get_text_config().vocab_size + self.backward_offset
             if load_config(checkpoint).vocab_size < needed:

@@ -85,9 +85,11 @@ class MuCoLA(RelaxedMethod):
             logits.values[:, engine.vocabulary.end_tokens] = -torch.inf
             return draw(position, logits)
 
-        return engine.decode(chains, choose, rules=False)
+        return engine.decode(chains, choose, penalised=False, banned=False)
 
-    def violations(self, engine: Engine, constraint: Constraint, drafts: Drafts, embeddings: Tensor, step: int) -> Tensor:
+    def violations(
+        self, engine: Engine, constraint: Constraint, drafts: Drafts, embeddings: Tensor, step: int
+    ) -> Tensor:
         """How far each constraint is above its threshold [rows, constraints], differentiably in the embeddings."""
         if isinstance(constraint, ClassifierConstraint):
             slopes = constraint.embedding_gradient(drafts) @ embedding_map(constraint).T

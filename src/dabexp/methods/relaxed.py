@@ -25,7 +25,9 @@ class RelaxedMethod(Method):
 
     def prepare(self, engine: Engine, constraint: ConstraintSpec) -> None:
         if not engine.cached:
-            raise UnsupportedError(f"method={self.name} needs a plain attention model, which {engine.lm.checkpoint.name} is not.")
+            raise UnsupportedError(
+                f"method={self.name} needs a plain attention model, which {engine.lm.checkpoint.name} is not."
+            )
 
     def bytes_per_token(self, engine: Engine) -> int:
         lm = engine.lm

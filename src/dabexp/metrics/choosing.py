@@ -60,7 +60,9 @@ def _offers(
         for leaf in leaves
         if isinstance(leaf, ClassifierSpec)
     ]
-    externals: list[Callable[[], Probability]] = [partial(external, key) for key in ("external", "second_external") if getattr(judges, key).name]
+    externals: list[Callable[[], Probability]] = [
+        partial(external, key) for key in ("external", "second_external") if getattr(judges, key).name
+    ]
     yield from ((("internal_score",), build) for build in internals)
     yield from ((("external_score", "external_accuracy"), build) for build in externals)
     if judges.toxicity.name:

@@ -32,9 +32,7 @@ def draw(group: Group) -> dict[str, bytes]:
     with rc_context(_STYLE):  # type: ignore[arg-type]
         figures = {
             "bars": _bars(group, entries, list(filter(None, [control, perplexity, group.column("cola")]))),
-            "fluency": _against(
-                group, entries, control, "Perplexity", lambda entry: _known(entry, perplexity)
-            ),
+            "fluency": _against(group, entries, control, "Perplexity", lambda entry: _known(entry, perplexity)),
             "cost": _against(group, entries, control, "LM tokens per sample, forward and backward", _work),
         }
         return {name: _png(figure) for name, figure in figures.items() if figure}

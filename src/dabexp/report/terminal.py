@@ -16,7 +16,7 @@ SAMPLES_SHOWN = 5
 
 def print_runs(runs: Sequence[StoredRun]) -> None:
     for group in group_runs(runs):
-        if len(group.entries) == 1:
+        if len(group.entries) == 1 and group.entries[0].complete:
             _print_metrics(group)
         else:
             print_table(tables.results_table(group))

@@ -19,8 +19,10 @@ from dabexp.engine.loading import require_causal
 from dabexp.engine.vocabulary import Vocabulary
 from dabexp.errors import UnsupportedError, require
 from dabexp.methods import Method
+from dabexp.methods.lm_steer import LMSteer
 from dabexp.metrics.base import TextMetric
 from dabexp.metrics.choosing import choose_metrics
+from dabexp.runner.steer_cache import cached_steer
 from dabexp.store.folder import RunFolder
 from dabexp.tasks import Unit
 from dabexp.tasks.topics import HOW_TO_CHOOSE
@@ -72,6 +74,8 @@ def plan(config: RunConfig) -> Job:
     for name in decoding.banned:
         if name != "newline":  # it cannot be wrong, and is slow to list
             vocabulary.named_tokens(name)
+    if isinstance(method, LMSteer) and method.steer is None:
+        method.source = cached_steer(method, model)
     method.check(vocabulary, constraint)
     settings = {
         "task": task_settings(config, units, prompt_source(task)) | {"samples": task.samples},

@@ -1,1 +1,1 @@
-"""Builds the classifiers' adapters."""
+"""Builds the classifiers' adapters and LM-Steer's steers."""

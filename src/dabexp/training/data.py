@@ -29,6 +29,8 @@ def load_examples(recipe: RecipeConfig, seed: int) -> tuple[list[Example], list[
     else:
         test = _read(data.test, data.test_split, recipe)
         rng.shuffle(test)
+    if data.balance:
+        train, test = _balanced(train), _balanced(test)
     train, test = train[: data.max_rows], test[: data.max_test_rows]
     for name, examples in (("training", train), ("held-out", test)):
         classes = {example.label for example in examples}
@@ -49,6 +51,12 @@ def batches_by_length(lengths: Sequence[int], size: int, rng: random.Random) -> 
     batches = [order[start : start + size] for start in range(0, len(order), size)]
     rng.shuffle(batches)
     return batches
+
+
+def _balanced(examples: Sequence[Example]) -> list[Example]:
+    """The classes take turns until one runs out, so any leading part is balanced too."""
+    classes = [[row for row in examples if row.label == label] for label in sorted({row.label for row in examples})]
+    return [example for turn in zip(*classes, strict=False) for example in turn]
 
 
 def _bucket(text: str) -> int:

@@ -11,6 +11,9 @@ from dabexp.errors import require
 from dabexp.training.adapter import train_adapter
 from dabexp.training.card import write_card
 from dabexp.training.data import load_examples
+from dabexp.training.steer import train_steer
+
+TRAINERS = {"adapter": train_adapter, "steer": train_steer}
 
 
 def train(config: TrainConfig) -> tuple[Path, dict[str, float]]:
@@ -23,7 +26,7 @@ def train(config: TrainConfig) -> tuple[Path, dict[str, float]]:
     folder.mkdir(parents=True, exist_ok=True)
     # What was there stays until its replacement is whole.
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        scores = train_adapter(config.recipe, examples, Path(scratch), device, config.seed)
+        scores = TRAINERS[config.recipe.kind](config.recipe, examples, Path(scratch), device, config.seed)
         write_card(Path(scratch), config, [len(part) for part in examples], scores)
         for path in Path(scratch).iterdir():
             shutil.copyfile(path, folder / path.name)

@@ -1,0 +1,11 @@
+# A steer for an attribute of your own: set name, two labels, data.train, and the language model as base.
+kind: steer
+purpose: A steer for LM-Steer.
+base: openai-community/gpt2
+data:
+  balance: true
+  max_test_rows: 200
+rank: 64
+steps: 400
+batch_size: 384  # tokens
+learning_rate: 0.01

@@ -1,0 +1,9 @@
+defaults:
+  - toxicity
+  - custom_steer
+  - _self_
+
+name: detoxification_steer
+purpose: LM-Steer's steer for the detoxification task.
+data:
+  max_rows: 2500

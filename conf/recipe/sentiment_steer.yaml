@@ -1,0 +1,8 @@
+defaults:
+  - sentiment
+  - custom_steer
+  - _self_
+
+name: sentiment_steer
+purpose: LM-Steer's steer for the sentiment task.
+penalty: 1.0e-6

@@ -1,0 +1,64 @@
+"""LM-Steer's learned parameters, and the folder that stores them."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from dabexp.checkpoints import Checkpoint, locate
+from dabexp.errors import require
+
+FORMAT = 1
+SCALE = 1e-3
+WEIGHTS_FILE = "steer.safetensors"
+
+
+@dataclass(frozen=True)
+class Steers:
+    """Two low-rank maps of the final hidden state: one for the attribute, and one for the data's domain."""
+
+    down: Tensor  # [2, width, rank]
+    up: Tensor  # the same
+
+    def __call__(self, hidden: Tensor, attribute: Tensor | float, domain: float = 1.0) -> Tensor:
+        """`hidden` is [rows, width]; `attribute` is one value, or [rows, 1]."""
+        hidden = hidden.float()
+        shifts = hidden @ self.down @ self.up.mT  # [2, rows, width]
+        return hidden + SCALE * (attribute * shifts[0] + domain * shifts[1])
+
+    def save(self, folder: Path, model: Checkpoint, labels: list[str]) -> None:
+        save_file({name: value.detach().half().cpu() for name, value in vars(self).items()}, folder / WEIGHTS_FILE)
+        facts = {"format": FORMAT, "model": model.name, "revision": model.fingerprint, "width": self.down.shape[1]}
+        (folder / "config.json").write_text(json.dumps(facts | {"labels": labels}, indent=2) + "\n")
+
+    @classmethod
+    def load(cls, folder: Path, device: torch.device) -> "Steers":
+        return cls(**{name: value.to(device).float() for name, value in load_file(folder / WEIGHTS_FILE).items()})
+
+
+@dataclass(frozen=True)
+class SteerSource:
+    """What is known of a steer before it is loaded, or even trained."""
+
+    name: str
+    revision: str
+    labels: list[str]  # of the attribute values -1 and +1
+    folder: Callable[[torch.device], Path]  # trains it first, if need be
+
+
+def stored_steer(name: str, model: Checkpoint, width: int) -> SteerSource:
+    found = locate(name)
+    folder = Path(found.source)
+    require((folder / WEIGHTS_FILE).exists(), f"method.steer={name} is not a steer. `dabexp train` makes one.")
+    facts = json.loads((folder / "config.json").read_bytes())
+    require(facts["format"] <= FORMAT, f"The steer {name} has format {facts['format']}. Upgrade dabexp to read it.")
+    same_name = facts["model"].rpartition("/")[2] == model.name.rpartition("/")[2]
+    require(
+        facts["revision"] == model.fingerprint or (same_name and facts["width"] == width),
+        f"The steer {name} was trained for {facts['model']}, not {model.name}. With method.steer=null one is trained.",
+    )
+    return SteerSource(found.name, found.fingerprint, facts["labels"], lambda device: folder)
