@@ -142,6 +142,7 @@ class RunConfig(CommonConfig):
     seed: int = 0
     precision: str = "auto"
     batch_size: str = "auto"
+    cache: str = "auto"
     shard: str = "0/1"
     trace: bool = False
     dry_run: bool = False
@@ -149,6 +150,7 @@ class RunConfig(CommonConfig):
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.model.name, "model.name needs a Hub id or a folder.")
+        require_choice("cache", self.cache, ["auto", "tree", "static", "graph"])
         require(self.task.length, "task.length needs a number of tokens.")
         require(self.model.chat or not self.task.system, "task.system needs model.chat=true.")
         require(self.prompt is None or self.task.prompts is None, "Give prompt or task.prompts, not both.")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 import torch
 from torch import Tensor
@@ -11,6 +12,7 @@ from dabexp.constraints.bridge import Reading, build_bridge
 from dabexp.engine import Drafts, Engine
 from dabexp.engine.classifier import Classifier, Reader, Readout, Tokens
 from dabexp.engine.packed import frozen_linear
+from dabexp.engine.products import row_dots
 
 
 @dataclass(frozen=True)
@@ -54,10 +56,8 @@ class ClassifierConstraint(Constraint):
         return self.score(drafts) >= self.threshold
 
     def gradient(self, drafts: Drafts, candidates: Candidates, step: int) -> Tensor:
-        # Row by row, the candidates' embeddings stay in the processor's cache.
-        pairs = zip(candidates.ids, self.embedding_gradient(drafts), strict=True)
-        embed = torch.nn.functional.embedding
-        return torch.stack([(embed(ids, self.table) @ slope[..., None]).squeeze(-1) for ids, slope in pairs])
+        slopes = self.embedding_gradient(drafts).flatten(0, 1)
+        return row_dots(self.table, candidates.ids.flatten(0, 1), slopes).view(candidates.ids.shape)
 
     def surrogate(self, drafts: Drafts, logits: Tensor, step: int) -> Tensor:
         """Straight through: the score of the drafts, with the gradient that softmax(logits) would get."""
@@ -88,12 +88,16 @@ class ClassifierConstraint(Constraint):
             values, gradients = self.differentiate(ids, torch.zeros(*ids.shape, self.width, device=ids.device))
             self._known.update(zip((new[row] for row in rows), map(_Known, values, gradients), strict=True))
         self._count(new, backward=True)
-        gathered = torch.zeros(*drafts.tokens.shape, self.width, device=drafts.tokens.device)
-        for row, reading, known in zip(gathered, readings, self._recall(readings), strict=True):
-            if reading.links and known.gradient is not None:
-                positions, places = torch.tensor(reading.links, device=row.device).T
-                row.index_add_(0, positions, known.gradient[places])
-        return gathered
+        slopes = torch.cat([known.gradient for known in self._recall(readings) if known.gradient is not None])
+        starts, length = accumulate((len(reading.ids) for reading in readings), initial=0), drafts.tokens.shape[1]
+        links = [
+            (row * length + position, start + place)
+            for row, (reading, start) in enumerate(zip(readings, starts, strict=False))
+            for position, place in reading.links
+        ]
+        targets, sources = torch.tensor(links, dtype=torch.long, device=slopes.device).view(-1, 2).T
+        gathered = slopes.new_zeros(drafts.tokens.numel(), self.width)
+        return gathered.index_put_((targets,), slopes[sources], accumulate=True).view(-1, length, self.width)
 
     @torch.enable_grad()
     def differentiate(self, ids: Tensor, offset: Tensor) -> tuple[Tensor, Tensor]:

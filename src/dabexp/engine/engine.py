@@ -12,6 +12,7 @@ from dabexp.engine.decoders import Decoder, EmbeddingDecoder, Steer, TreeDecoder
 from dabexp.engine.language_model import LanguageModel
 from dabexp.engine.logits import Decoding, NextLogits, penalise_
 from dabexp.engine.prefix_tree import PrefixTree, fits_prefix_tree
+from dabexp.engine.static import StaticCache, StaticDecoder, fits_static_cache
 from dabexp.engine.vocabulary import Vocabulary
 
 Choose = Callable[[int, NextLogits], Tensor]  # position, logits -> one token for each chain
@@ -27,8 +28,10 @@ class Cost:
 
 
 class Engine:
-    def __init__(self, lm: LanguageModel, vocabulary: Vocabulary, decoding: Decoding) -> None:
+    def __init__(self, lm: LanguageModel, vocabulary: Vocabulary, decoding: Decoding, cache: str = "auto") -> None:
         self.lm, self.vocabulary, self.decoding = lm, vocabulary, decoding
+        wanted = cache in ("static", "graph") or (cache == "auto" and lm.device.type == "cuda")
+        self.static, self._graph = wanted and fits_static_cache(lm), cache == "graph"
         self.device, self.length = lm.device, decoding.length
         self.cost = Cost()
         self.on_progress: Callable[[float], None] = lambda fraction: None
@@ -38,6 +41,7 @@ class Engine:
         self._stop_ids = self._ids(self._stops)
         self._banned_first, self._banned_later = (self._ids(banned | self._stops), self._ids(banned - self._stops))
         self._tree: PrefixTree | None = None
+        self._static_cache: StaticCache | None = None
 
     @cached_property
     def cached(self) -> bool:
@@ -53,7 +57,7 @@ class Engine:
 
     def batch(self, chains: Sequence[Chain]) -> Chains:
         """Starts a batch, and frees the cache of the one before."""
-        self._tree = None
+        self._tree = self._static_cache = None
         return Chains(chains, self.device)
 
     def steps(self, count: int) -> Iterator[int]:
@@ -86,7 +90,8 @@ class Engine:
             total += torch.where(writing, log_probabilities[row, tokens], 0)
             count += writing
             if self._stops:
-                writing &= ~torch.isin(tokens, self._stop_ids)
+                writing &= (tokens[:, None] != self._stop_ids).all(1)
+            if self._stops and not self.static:
                 # A finished row shadows one that still writes, which costs nothing.
                 shadowed = torch.where(writing, rows, writing.long().argmax())
                 decoder.select(shadowed)
@@ -97,6 +102,11 @@ class Engine:
         return Drafts(chains, torch.stack(written, dim=1), total / count)
 
     def decoder(self, chains: Chains, steer: Steer | None = None) -> Decoder:
+        if self.static:
+            tree = self._tree_for(chains)
+            if self._static_cache is None or self._static_cache.tree is not tree:
+                self._static_cache = StaticCache(tree, self.length, self._graph)
+            return StaticDecoder(self._static_cache, chains, self.decoding.centred, steer, self.count)
         if self.cached:
             return TreeDecoder(self._tree_for(chains), chains, self.length, self.decoding.centred, steer)
         return UncachedDecoder(self.lm, chains, self.decoding.centred, self.count)

@@ -9,6 +9,7 @@ import transformers
 from torch import Tensor, nn
 
 from dabexp.checkpoints import Checkpoint
+from dabexp.engine.attention import SHORT_ATTENTION
 from dabexp.engine.loading import load_tokenizer, load_weights
 from dabexp.engine.packed import frozen_linear
 
@@ -20,6 +21,7 @@ class LanguageModel:
         self.device: torch.device = model.device
         self.dtype: torch.dtype = model.dtype
         self.config = model.config.get_text_config()
+        self.reads_pools: bool = self.config._attn_implementation == SHORT_ATTENTION
         head = model.get_output_embeddings()
         self.vocabulary_size: int = head.weight.shape[0]
         self.tied: bool = head.weight.data_ptr() == model.get_input_embeddings().weight.data_ptr()
@@ -52,17 +54,15 @@ class LanguageModel:
         """Dot products with every row of `table`, less their mean."""
         return self._centred_table(vectors.to(self.dtype)).float()
 
-    def hidden(self, inputs: Tensor, mask: Tensor | None = None, cache: Any = None) -> Tensor:
+    def hidden(self, inputs: Tensor, mask: Tensor, cache: Any = None, **extra: Any) -> Tensor:
         """Final states [rows, new, width] for new ids or embeddings. `mask` covers cached and new positions."""
-        arguments: dict[str, Any] = {"use_cache": cache is not None, self._cache_argument: cache}
-        if inputs.is_floating_point():
-            arguments["inputs_embeds"] = inputs.to(self.dtype)
-        else:
-            arguments["input_ids"] = inputs
-        if mask is not None:
-            arguments["attention_mask"] = mask
-            arguments["position_ids"] = (mask.cumsum(1) - 1).clamp_min(0)[:, -inputs.shape[1] :]
-        return self.model.base_model(**arguments)[0]
+        positions = (mask.cumsum(1) - 1).clamp_min(0)[:, -inputs.shape[1] :]
+        return self.forward(inputs, mask, positions, cache, **extra)
+
+    def forward(self, inputs: Tensor, mask: Tensor, positions: Tensor, cache: Any, **extra: Any) -> Tensor:
+        extra |= {"inputs_embeds": inputs.to(self.dtype)} if inputs.is_floating_point() else {"input_ids": inputs}
+        extra |= {"use_cache": cache is not None, self._cache_argument: cache}
+        return self.model.base_model(attention_mask=mask, position_ids=positions, **extra)[0]
 
     def logits(self, hidden: Tensor, centred: bool) -> Tensor:  # [..., width] -> [..., vocabulary], fp32
         logits = self._centred_head(hidden.to(self.dtype)).float()

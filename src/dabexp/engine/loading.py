@@ -10,9 +10,12 @@ import torch
 import transformers
 
 from dabexp.checkpoints import Checkpoint
+from dabexp.engine.attention import SHORT_ATTENTION
 from dabexp.engine.packed import pack_linears
 from dabexp.errors import UserError, first_line, require
 
+# Families with plain softmax attention, which call their linear layers and never read or share their weights.
+PLAIN_FAMILIES = {"bert", "distilbert", "gpt2", "llama", "mistral", "qwen2", "qwen3", "roberta", "xlm-roberta"}
 _NO_LIMIT = 10**9
 
 
@@ -94,5 +97,7 @@ def load_weights(auto_class: Any, checkpoint: Checkpoint, device: torch.device, 
         f"'{checkpoint.name}' was not trained as a {type(model).__name__}: it has no {', '.join(untrained[:2])}.",
     )
     model = model.to(device).eval().requires_grad_(False)
-    pack_linears(model)
+    if device.type == "cpu" and model.config.model_type in PLAIN_FAMILIES:
+        pack_linears(model)
+        model.set_attn_implementation(SHORT_ATTENTION)
     return model

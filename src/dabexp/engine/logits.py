@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from dabexp.engine.products import top_k
 from dabexp.errors import require_choice, require_positive, require_range
 
 
@@ -40,7 +41,7 @@ class NextLogits:
         return self.values[self.row]
 
     def top(self, k: int) -> tuple[Tensor, Tensor]:  # [chains, k] each
-        values, ids = self.values.topk(min(k, self.values.shape[1]))
+        values, ids = top_k(self.values, k)
         return values[self.row], ids[self.row]
 
 

@@ -10,8 +10,6 @@ import torch
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
-# Families known to call their linear layers and never to read or share their weights.
-PACKABLE = {"bert", "distilbert", "gpt2", "llama", "mistral", "qwen2", "qwen3", "roberta", "xlm-roberta"}
 _TYPICAL_ROWS = 64
 
 
@@ -78,7 +76,7 @@ def _drop_pages(dead: Tensor) -> None:
 
 
 def pack_linears(model: Any) -> None:
-    if model.config.model_type not in PACKABLE or not can_pack(next(model.parameters())):
+    if not can_pack(next(model.parameters())):
         return
     for parent in [module for module in model.base_model.modules() if any(module.children())]:
         for name, child in list(parent.named_children()):

@@ -27,7 +27,6 @@ class _Pool:
     def __init__(self) -> None:
         self.size = 1
         self.tensors: dict[Any, Tensor] = {}
-        self._scratch: dict[str, Tensor] = {}
 
     def write(self, name: Any, slots: Tensor, values: Tensor) -> None:  # [rows, new], [rows, new, ...]
         held = self.tensors.get(name)
@@ -38,30 +37,22 @@ class _Pool:
                 self.tensors[name][: len(held)] = held
         self.tensors[name][slots] = values
 
-    def read_once(self, name: tuple[str, int], slots: Tensor) -> Tensor:  # [rows, length] -> [rows, length, ...]
-        """Valid until the next layer reads. Fresh memory of this size costs more than the copy does."""
-        held = self.tensors[name]
-        needed = slots.numel() * held[0].numel()
-        if name[0] not in self._scratch or len(self._scratch[name[0]]) < needed:
-            self._scratch[name[0]] = held.new_empty(2 * needed)
-        out = self._scratch[name[0]][:needed].view(-1, *held.shape[1:])
-        return torch.index_select(held, 0, slots.flatten(), out=out).unflatten(0, slots.shape)
-
 
 class _PooledLayer(DynamicLayer):
-    """One layer of the pool, as transformers expects a cache."""
+    """One layer of the pool, as transformers expects a cache. `in_place` hands over the pool itself, for no copy."""
 
-    def __init__(self, pool: _Pool, index: int, paths: Tensor, new: int) -> None:
+    def __init__(self, pool: _Pool, index: int, paths: Tensor, new: int, in_place: bool) -> None:
         super().__init__()
         self.pool, self.index, self.paths, self.past = pool, index, paths, paths.shape[1] - new
-        self.is_initialized = True
+        self.in_place, self.is_initialized = in_place, True
 
     def update(self, key_states: Tensor, value_states: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
         return self._exchange("keys", key_states), self._exchange("values", value_states)
 
     def _exchange(self, kind: str, states: Tensor) -> Tensor:  # [rows, heads, new, d] -> [rows, heads, all, d]
         self.pool.write((kind, self.index), self.paths[:, self.past :], states.transpose(1, 2))
-        return self.pool.read_once((kind, self.index), self.paths).transpose(1, 2)
+        held = self.pool.tensors[kind, self.index]
+        return held if self.in_place else held[self.paths].transpose(1, 2)
 
     def get_seq_length(self) -> int:
         return self.past
@@ -114,12 +105,20 @@ class PrefixTree:
     def hidden(self, slots: Tensor) -> Tensor:  # [rows] -> [rows, width]
         return self._pool.tensors["hidden"][slots]
 
+    def states(self, layer: int, paths: Tensor) -> tuple[Tensor, Tensor]:  # -> [rows, heads, length, d] each
+        keys, values = (self._pool.tensors[kind, layer][paths].transpose(1, 2) for kind in ("keys", "values"))
+        return keys, values
+
+    @property
+    def heads(self) -> tuple[int, int]:
+        """Their number and size, known once `start` has run."""
+        return self._pool.tensors["keys", 0].shape[1], self._pool.tensors["keys", 0].shape[2]
+
     def plain_cache(self, paths: Tensor) -> Cache:
         """A copy of these rows that grows by concatenation, and so can carry gradients."""
         cache = Cache(layer_class_to_replicate=DynamicLayer)
         for index in range(self.lm.config.num_hidden_layers):
-            keys, values = (self._pool.tensors[kind, index][paths].transpose(1, 2) for kind in ("keys", "values"))
-            cache.update(keys, values, index)
+            cache.update(*self.states(index, paths), index)
         return cache
 
     def _paths(self, contexts: Sequence[Tokens]) -> Tensor:
@@ -127,9 +126,10 @@ class PrefixTree:
 
     @torch.no_grad()
     def _compute(self, tokens: Tensor, paths: Tensor) -> None:  # [rows, new], [rows, past + new]
-        new = tokens.shape[1]
-        layers = [_PooledLayer(self._pool, index, paths, new) for index in range(self.lm.config.num_hidden_layers)]
-        hidden = self.lm.hidden(tokens, (paths != PADDING).long(), Cache(layers=list(layers)))
+        new, depth = tokens.shape[1], self.lm.config.num_hidden_layers
+        in_place = new == 1 and self.lm.reads_pools
+        cache = Cache(layers=[_PooledLayer(self._pool, index, paths, new, in_place) for index in range(depth)])
+        hidden = self.lm.hidden(tokens, (paths != PADDING).long(), cache, **({"paths": paths} if in_place else {}))
         self._pool.write("hidden", paths[:, -1:], hidden[:, -1:])
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from dabexp.constraints import Candidates
-from dabexp.engine import Chains, Drafts, Engine, NextLogits
+from dabexp.engine import Chains, Drafts, Engine, NextLogits, products
 from dabexp.methods.distances import Distances, distances_of
 
 SCHEDULES = ("constant", "increasing", "decreasing")
@@ -43,7 +43,7 @@ def decode_with_bias(
             ids.append(top)
             return top[:, 0] if pull is None else pull.winners(logits, values, top)
         scores = logits.per_chain() if pull is None else pull.scores(logits.per_chain())
-        top = scores.topk(min(top_k, scores.shape[1])).indices
+        top = products.top_k(scores, top_k)[1]
         ids.append(torch.cat([top, always], dim=1))
         log_probabilities.append(scores.log_softmax(-1).gather(1, ids[-1]))
         return top[:, 0]
@@ -67,9 +67,10 @@ class _Pull:
             return self.scores(logits.per_chain()).argmax(-1)
         own = logits.values[logits.row, self.tokens]  # the bias token is at distance 0
         floor = torch.maximum(own, values[:, 0] - self.scale * self.distances.between(self.tokens, top[:, 0]))
-        rows, ranks = (values >= floor[:, None]).nonzero(as_tuple=True)
+        rivals = values >= floor[:, None]
+        rows, ranks = rivals.nonzero(as_tuple=True)
         scores = torch.full_like(values, -torch.inf)
-        reach = self.distances.between(self.tokens[rows], top[rows, ranks])
+        reach = self.distances.to_some(self.tokens, top[rows, ranks], rivals.sum(1))
         scores[rows, ranks] = values[rows, ranks] - self.scale[rows] * reach
         best, rank = scores.max(-1)
         winners = torch.where(own > best, self.tokens, top.gather(1, rank[:, None])[:, 0])

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from dabexp.engine.language_model import LanguageModel
+from dabexp.engine.products import row_dots
 
 
 class Distances:
@@ -27,6 +28,12 @@ class Distances:
     def between(self, first: Tensor, second: Tensor) -> Tensor:  # ids [pairs] each -> [pairs]
         return (self._lm.table[first] - self._lm.table[second]).square_().sum(-1)
 
+    def to_some(self, tokens: Tensor, others: Tensor, counts: Tensor) -> Tensor:  # [rows], [pairs], [rows] -> [pairs]
+        """From each token to its `counts` next entries of `others`."""
+        centred = self._lm.table[tokens] - self._mean
+        own = (self._squares[tokens] + 2 * (centred * self._mean).sum(-1)).repeat_interleave(counts)
+        return own + self._squares[others] - 2 * row_dots(self._lm.table, others, centred, counts.cumsum(0) - counts)
+
     def to_all(self, tokens: Tensor) -> Tensor:  # [rows] -> [rows, vocabulary]
         distances = self._lm.similarities(-2 * (self._lm.table[tokens] - self._mean))
         distances.add_(self._squares).add_(self._squares[tokens, None])
@@ -38,6 +45,12 @@ class Distances:
 
     def norms(self, tokens: Tensor) -> Tensor:  # [...] -> the same
         """The Euclidean norm of `to_all`, without computing it."""
+        if tokens.device.type == "cpu":  # on a GPU, finding the repeats would make the host wait
+            distinct, places = tokens.unique(return_inverse=True)
+            return self._norms(distinct)[places]
+        return self._norms(tokens)
+
+    def _norms(self, tokens: Tensor) -> Tensor:
         centred = (self._lm.table[tokens] - self._mean).to(self._exact).double()
         square = centred.square().sum(-1, keepdim=True)
         query = torch.cat([-2 * centred, torch.ones_like(square), square], dim=-1)

@@ -15,7 +15,7 @@ from dabexp.console import progress, warn
 from dabexp.constraints import Constraint
 from dabexp.engine import Cost, Engine, hardware
 from dabexp.engine.language_model import load_language_model
-from dabexp.errors import UserError
+from dabexp.errors import UserError, require
 from dabexp.methods import Samples
 from dabexp.runner.planning import Job
 from dabexp.store.folder import Row
@@ -27,8 +27,9 @@ MOST_CPU_BYTES = 4 * 2**30
 
 
 def build_engine(job: Job) -> Engine:
+    require(job.config.cache != "graph" or job.device.type == "cuda", "cache=graph needs CUDA. Set cache=auto.")
     lm = load_language_model(job.vocabulary.checkpoint, job.device, hardware.DTYPES[job.precision])
-    engine = Engine(lm, job.vocabulary, job.decoding)
+    engine = Engine(lm, job.vocabulary, job.decoding, job.config.cache)
     job.method.prepare(engine, job.constraint)
     return engine
 
