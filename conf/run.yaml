@@ -12,6 +12,9 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
+task:
+  samples: "${tuned:{default: 4, cold: 1, mucola: 1}}"  # those two take hundreds of steps
+
 hydra:
   output_subdir: null
   sweep:

@@ -9,14 +9,14 @@ import json
 import multiprocessing
 import statistics
 import sys
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict
 from typing import Any
 
 import torch
 import transformers
+from timing import AUTHORS_ROWS, dab_step_seconds, generate_rate
 
 from dabexp.checkpoints import Checkpoint
 from dabexp.cli.allocator import keep_freed_memory
@@ -24,11 +24,9 @@ from dabexp.config.composing import configure
 from dabexp.engine import Cost, hardware
 from dabexp.engine.loading import load_config, load_tokenizer, quiet_loading
 from dabexp.errors import UserError
-from dabexp.methods.biased_decoding import decode_with_bias, scheduled
-from dabexp.runner.generating import build_engine, peak_memory, units_at_once
+from dabexp.runner.generating import build_engine, generate_batches, peak_memory, units_at_once
 from dabexp.runner.planning import Job, classifiers, plan
 
-AUTHORS_ROWS = 20
 _side: Any = None  # in a child process, what it times
 
 
@@ -37,34 +35,22 @@ class EngineSide:
         keep_freed_memory()
         self.job, self.engine = job, build_engine(job)
         self.constraint = job.constraint.build(self.engine, ())
-        self.units = job.units[: units_at_once(job, self.engine, job.units)]
-        self.steps = self._steps()
+        units, samples = job.units[: units_at_once(job, self.engine, job.units)], job.config.task.samples
+        self.chains = self.engine.batch([c for u in units for c in self.engine.chains(u.prompt, samples, 0, *u.key)])
+        self.steps = dab_step_seconds(self.engine, job.method, self.constraint, self.chains)
         next(self.steps)  # the unbiased step is the warm-up
 
     def measure(self) -> dict[str, Any]:
-        self.engine.cost, started = Cost(), time.perf_counter()
-        rows = next(self.steps)
-        hardware.synchronise(self.job.device)
-        timing = {"seconds": time.perf_counter() - started, "rows": rows}
+        self.engine.cost = Cost()
+        timing = {"seconds": next(self.steps), "rows": len(self.chains)}
         return timing | asdict(self.engine.cost) | peak_memory(self.job.device)
-
-    def _steps(self) -> Iterator[int]:
-        """DAB's loop, with no end: decoding, constraint, gradient and proposal."""
-        engine, dab, samples = self.engine, self.job.method, self.job.config.task.samples
-        chains = engine.batch([c for unit in self.units for c in engine.chains(unit.prompt, samples, 0, *unit.key)])
-        weights, bias = scheduled(dab.weight, dab.schedule, engine.length), None
-        for step in range(sys.maxsize):
-            drafts, candidates = decode_with_bias(engine, chains, bias, weights, dab.top_k)
-            bias = dab.propose(self.constraint, drafts, candidates, step)
-            self.constraint.score(drafts)
-            yield len(chains)
 
 
 class GenerateSide:
     def __init__(self, job: Job) -> None:
         self.job, self.models = job, {}
         self.tokenizer = load_tokenizer(job.vocabulary.checkpoint)
-        self.tokenizer.pad_token = self.tokenizer.eos_token
+        self.prompts = [unit.prompt for unit in job.units for _ in range(AUTHORS_ROWS)]
 
     def measure(self, rows: int, precision: str) -> float:
         """Tokens a second. With 20 rows they are one prompt's chains, which is how the authors run."""
@@ -74,17 +60,8 @@ class GenerateSide:
                 self.models[precision] = transformers.AutoModelForCausalLM.from_pretrained(
                     **checkpoint.loader_arguments, dtype=hardware.DTYPES[precision]
                 ).to(self.job.device)
-            self._generate(precision, AUTHORS_ROWS, 2)
-        started, length = time.perf_counter(), self.job.decoding.length
-        self._generate(precision, rows, length)
-        return rows * length / (time.perf_counter() - started)
-
-    def _generate(self, precision: str, rows: int, length: int) -> None:
-        prompts = [unit.prompt for unit in self.job.units for _ in range(AUTHORS_ROWS)][:rows]
-        inputs = self.tokenizer(prompts, padding=True, padding_side="left", return_tensors="pt").to(self.job.device)
-        options = {"min_new_tokens": length, "max_new_tokens": length, "pad_token_id": self.tokenizer.eos_token_id}
-        self.models[precision].generate(**inputs, do_sample=False, **options)
-        hardware.synchronise(self.job.device)
+            generate_rate(self.models[precision], self.tokenizer, self.prompts[:AUTHORS_ROWS], 2)
+        return generate_rate(self.models[precision], self.tokenizer, self.prompts[:rows], self.job.decoding.length)
 
 
 def start(side: type, overrides: Sequence[str]) -> None:
@@ -141,8 +118,6 @@ def compare(overrides: Sequence[str], repeats: int) -> dict[str, Any]:
 
 
 def whole_run(overrides: Sequence[str]) -> dict[str, float]:
-    from dabexp.runner.generating import generate_batches
-
     keep_freed_memory()
     job = plan(configure(overrides))
     batches = list(generate_batches(job, job.units))

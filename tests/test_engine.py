@@ -3,6 +3,7 @@ import torch
 from tiny import PROMPTS, chains_for, engine_for, reference_lm
 
 from dabexp.engine.packed import frozen_linear
+from dabexp.engine.products import row_dots, top_k
 from dabexp.methods.sampling import greedy, sampler
 
 FAMILIES = ["gpt2", "llama", "gemma", "mamba"]
@@ -145,3 +146,21 @@ def test_a_steer_changes_the_states_that_the_head_reads(models):
     chains = chains_for(engine)
     plain, doubled = (engine.decoder(chains, steer).logits()[0] for steer in (None, lambda hidden: 2 * hidden))
     torch.testing.assert_close(doubled, 2 * plain)
+
+
+@pytest.mark.parametrize(("size", "k"), [(3, 5), (640, 5), (1001, 1), (1001, 15), (50257, 250)])
+def test_top_k_by_blocks_is_exact(size, k):
+    values = torch.randn(2, 3, size, generator=torch.Generator().manual_seed(size))
+    values[0, 0, -1], values[0, 1, 1] = 9, -torch.inf
+    values[1, 0] = values[1, 0].sort().values
+    for found, expected in zip(top_k(values, k), values.topk(min(k, size)), strict=True):
+        assert torch.equal(found, expected)
+
+
+def test_row_dots_equal_the_products_with_the_gathered_rows():
+    torch.manual_seed(0)
+    table, vectors, ids = torch.randn(9, 5), torch.randn(3, 5), torch.randint(9, (3, 4))
+    expected = (table[ids] * vectors[:, None]).sum(-1)
+    torch.testing.assert_close(row_dots(table, ids, vectors), expected)
+    ragged = row_dots(table, torch.cat([ids[0, :1], ids[2]]), vectors, starts=torch.tensor([0, 1, 1]))
+    torch.testing.assert_close(ragged, torch.cat([expected[0, :1], expected[2]]))

@@ -69,9 +69,9 @@ def test_training_masks_padding_reads_each_text_once_and_leaves_the_model_alone(
     monkeypatch.setattr(engine.lm, "hidden", lambda ids, mask: read.append(len(ids)) or hidden(ids, mask))
     training.train_steer(recipe, (examples, examples), tmp_path, CPU, 0)
     assert read == [2, 2]  # the training texts and the held-out ones; one token predicts nothing
-    assert {name: value.shape for name, value in load_file(tmp_path / "steer.safetensors").items()} == {
-        name: (2, 32, 8) for name in ("down", "up")
-    }
+    assert {name: value.shape for name, value in load_file(tmp_path / "steer.safetensors").items()} == dict.fromkeys(
+        ("down", "up"), (2, 32, 8)
+    )
     after = training.predictions(engine.lm, examples, recipe)
     for number, example in enumerate(examples[:2]):
         ids = torch.tensor(engine.vocabulary.context(example.text)[:5])

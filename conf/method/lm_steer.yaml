@@ -6,7 +6,8 @@ _target_: dabexp.methods.lm_steer.LMSteer
 name: lm_steer
 steer: "${tuned:{default: null, gpt2+sentiment: 'bundled:sentiment_steer', gpt2+detoxification: 'bundled:detoxification_steer'}}"
 label: ${oc.select:constraint.label,null}
-value: 5.0
+value: "${tuned:{default: 2.0, paper: 5.0}}"
+domain: "${tuned:{default: 0.0, paper: 1.0}}"  # at 1, the text imitates the training data's spelling
 temperature: 1.0
 top_k: 50
 top_p: "${tuned:{default: 0.9, detoxification: 1.0}}"

@@ -46,6 +46,15 @@ class Constraint(ABC):
         """Tokens that are always candidates. With any, the constraint is shown the biased scores."""
         return []
 
+    def wanted(self, drafts: Drafts) -> Tensor:  # -> [rows, length, anchors], bool
+        """Where an anchor could still gain something."""
+        return drafts.tokens.new_ones(*drafts.tokens.shape, len(self.anchors)).bool()
+
+    @property
+    def leaning(self) -> Tensor | None:  # [vocabulary]
+        """What each token does for the score in any text, in standard deviations."""
+        return None
+
     def arrange(self, drafts: Drafts, bias: Tensor) -> Tensor:  # [rows, length] -> the same
         """Puts in what independent draws cannot, such as the order of a phrase."""
         return bias

@@ -3,16 +3,20 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from dabexp.constraints.base import Candidates, Constraint
 from dabexp.constraints.bridge import Reading, build_bridge
-from dabexp.engine import Drafts, Engine
+from dabexp.engine import Chains, Drafts, Engine
 from dabexp.engine.classifier import Classifier, Reader, Readout, Tokens
 from dabexp.engine.packed import frozen_linear
 from dabexp.engine.products import row_dots
+
+_RANDOM_TEXTS = (192, 6)  # texts, tokens
+_COMMON_TOKENS = 8000  # byte-pair vocabularies list their frequent tokens first
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,16 @@ class ClassifierConstraint(Constraint):
 
     @cached_property
     def _similarities(self) -> torch.nn.Module:
-        return frozen_linear(self.table)
+        return frozen_linear(self.table.to(self.engine.lm.dtype))
+
+    @cached_property
+    def leaning(self) -> Tensor:
+        """The gradient, averaged over the positions of random texts. Its noise cancels, and its linear part remains."""
+        common = min(_COMMON_TOKENS, len(self.engine.vocabulary.tokenizer))
+        tokens = torch.randint(common, _RANDOM_TEXTS, generator=torch.Generator().manual_seed(0))
+        chains = Chains(self.engine.chains("", len(tokens)), self.engine.device)
+        slopes = self.table @ self.embedding_gradient(Drafts(chains, tokens.to(chains.device))).sum((0, 1))
+        return (slopes - slopes.mean()) / slopes.std().clamp_min(1e-12)
 
     def score(self, drafts: Drafts) -> Tensor:
         readings = self._read(drafts)
@@ -61,9 +74,8 @@ class ClassifierConstraint(Constraint):
 
     def surrogate(self, drafts: Drafts, logits: Tensor, step: int) -> Tensor:
         """Straight through: the score of the drafts, with the gradient that softmax(logits) would get."""
-        slopes = self._similarities(self.embedding_gradient(drafts))  # [rows, length, vocabulary]
-        linear = (logits.softmax(-1) * slopes).sum((1, 2))
-        return self.score(drafts) + (linear - linear.detach())
+        slopes = self._similarities(self.embedding_gradient(drafts).to(self.engine.lm.dtype)).float()
+        return _ThroughSoftmax.apply(logits, self.score(drafts), slopes)
 
     def score_embeddings(self, drafts: Drafts, embeddings: Tensor) -> Tensor:  # [rows, length, width] -> [rows]
         """The score with these in place of the drafts' own, differentiably. It needs the token table."""
@@ -122,3 +134,20 @@ class ClassifierConstraint(Constraint):
         cost.constraint_passes += len(texts)
         cost.constraint_backward_passes += len(texts) * backward
         cost.constraint_tokens += sum(map(len, texts))
+
+
+class _ThroughSoftmax(torch.autograd.Function):
+    """`values` [rows], whose gradient in softmax(logits) is `slopes`. Autograd would take twice the passes."""
+
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor, values: Tensor, slopes: Tensor) -> Tensor:
+        ctx.save_for_backward(logits, slopes)
+        return values.clone()
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        logits, slopes = ctx.saved_tensors
+        probabilities = logits.softmax(-1)
+        weighted = probabilities * slopes
+        weighted.addcmul_(probabilities, weighted.sum(-1, keepdim=True), value=-1)
+        return weighted.mul_(gradients[0][:, None, None]), None, None

@@ -44,6 +44,17 @@ class Combination(Constraint):
     def anchors(self) -> list[int]:
         return [token for _, part in self.parts for token in part.anchors]
 
+    def wanted(self, drafts: Drafts) -> Tensor:
+        return torch.cat([part.wanted(drafts) for _, part in self.parts], dim=-1)
+
+    @property
+    def leaning(self) -> Tensor | None:
+        known = [(weight, part.leaning) for weight, part in self.parts if part.leaning is not None]
+        if not known:
+            return None
+        total = torch.stack([weight * leaning for weight, leaning in known]).sum(0)
+        return total / total.std().clamp_min(1e-12)
+
     def arrange(self, drafts: Drafts, bias: Tensor) -> Tensor:
         for _, part in self.parts:
             bias = part.arrange(drafts, bias)

@@ -70,6 +70,9 @@ class KeywordConstraint(Constraint):
         push = candidates.log_probabilities.exp() * pull.sum(-1, keepdim=True)
         return ((is_anchor @ pull[..., None]).squeeze(-1) - push) / self.divisor
 
+    def wanted(self, drafts: Drafts) -> Tensor:
+        return self._open_places(drafts) & ~(self.hits(drafts) | self.satisfied(drafts)[:, None])[:, None]
+
     def arrange(self, drafts: Drafts, bias: Tensor) -> Tensor:
         """Keeps the keywords that a text has won, and completes those whose first token was drawn."""
         rows = bias.tolist()

@@ -15,6 +15,7 @@ from dabexp.constraints.specs import ClassifierSpec, ConstraintSpec
 from dabexp.engine import Chains, Drafts, Engine, NextLogits
 from dabexp.engine.language_model import load_language_model
 from dabexp.engine.loading import load_config
+from dabexp.engine.products import top_k
 from dabexp.engine.vocabulary import Vocabulary
 from dabexp.errors import UnsupportedError, require, require_choice, require_positive, require_range
 from dabexp.methods.base import Samples
@@ -78,7 +79,7 @@ class COLD(RelaxedMethod):
         with torch.no_grad():
             ids, inputs = _restricted(state, top, keywords, INPUT_TEMPERATURE)
             reference = engine.logits(engine.read(chains, (inputs[..., None] * engine.lm.table[ids]).sum(2)))
-            top = reference.topk(self.top_k).indices
+            top = top_k(reference, self.top_k)[1]
             ids, target = _restricted(reference, top, keywords, 1.0)
         log_probabilities = state.log_softmax(-1)
         forward = -(target * log_probabilities.gather(-1, ids)).sum(-1).mean(1)

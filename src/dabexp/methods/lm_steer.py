@@ -18,6 +18,7 @@ from dabexp.methods.steers import Steers, SteerSource, stored_steer
 @dataclass(kw_only=True)
 class LMSteer(Method):
     value: float = 5.0  # of the attribute; training saw 1
+    domain: float = 1.0  # of the steer that imitates the training texts, whatever their label
     label: str | None = None  # the steer's label to move toward
     steer: str | None = None  # a folder; without one, the runner sets `source` from `recipe`
     recipe: dict[str, Any] | None = None
@@ -55,7 +56,7 @@ class LMSteer(Method):
                 f"method=lm_steer needs a plain attention model, which {engine.lm.checkpoint.name} is not."
             )
         steers = Steers.load(self.source.folder(engine.device), engine.device)
-        self._steered = partial(steers, attribute=self._sign * self.value)
+        self._steered = partial(steers, attribute=self._sign * self.value, domain=self.domain)
 
     def identity(self) -> dict[str, Any]:
         steer = {"source": self.source.name, "revision": self.source.revision}

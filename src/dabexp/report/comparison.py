@@ -14,7 +14,7 @@ from dabexp.metrics.intervals import Estimate, estimate, paired_difference
 from dabexp.report.runs import StoredRun
 from dabexp.store.identity import decisive
 
-METHOD_ORDER = ("greedy", "sample", "prompt", "best_of_n", "lm_steer", "mucola", "cold", "bolt", "dab")
+METHOD_ORDER = ("greedy", "sample", "prompt", "best_of_n", "lm_steer", "mucola", "cold", "bolt", "dab", "dab_fast")
 
 
 @dataclass(frozen=True)

@@ -9,17 +9,22 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from dabexp.metrics.intervals import Estimate
-from dabexp.report.comparison import METHOD_ORDER, Column, Entry, Group
+from dabexp.report.comparison import Column, Entry, Group
 
 MOST_BARS = 24
 _STYLE = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
-_COLOURS = dict(
-    zip(
-        METHOD_ORDER,
-        ["#444444", "#999999", "#8c6d31", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#0072b2"],
-        strict=True,
-    )
-)
+_COLOURS = {
+    "greedy": "#444444",
+    "sample": "#999999",
+    "prompt": "#8c6d31",
+    "best_of_n": "#e69f00",
+    "lm_steer": "#009e73",
+    "mucola": "#cc79a7",
+    "cold": "#56b4e9",
+    "bolt": "#d55e00",
+    "dab": "#0072b2",
+    "dab_fast": "#6a3d9a",
+}
 _MARKERS = "osD^v<>Ph"
 
 

@@ -1,0 +1,93 @@
+"""This project's own sampler. DAB spends its steps on noise: one text's gradient says little about other tokens.
+
+Here the gradient is averaged over many texts, once, and biases the candidates of the text being written.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from dabexp.constraints import Constraint
+from dabexp.engine import Chains, Drafts, Engine, NextLogits
+from dabexp.errors import require_choice, require_positive, require_range
+from dabexp.methods.base import Method, Samples
+from dabexp.methods.biased_decoding import SCHEDULES, scheduled
+
+FREE = -1  # in a plan, a position whose token is to be drawn
+
+
+@dataclass(kw_only=True)
+class DABFast(Method):
+    steps: int = 3
+    weight: float = 1.0  # logits for each standard deviation of a token's leaning
+    weight_growth: float = 0.0
+    schedule: str = "constant"
+    top_k: int = 50
+    temperature: float = 0.5
+    stop_score: float | None = None
+
+    def __post_init__(self) -> None:
+        require_range("method.steps", self.steps, 1)
+        require_range("method.weight", self.weight, 0)
+        require_range("method.weight_growth", self.weight_growth, 0)
+        require_range("method.top_k", self.top_k, 1)
+        require_positive("method.temperature", self.temperature)
+        require_choice("method.schedule", self.schedule, SCHEDULES)
+
+    def generate(self, engine: Engine, constraint: Constraint, chains: Chains) -> Samples:
+        samples = Samples(chains, engine.length)
+        rows = torch.arange(len(chains), device=engine.device)  # the chains not yet satisfied
+        plan = torch.full_like(samples.tokens, FREE)
+        for step in engine.steps(self.steps):
+            drafts, fit = self.decode(engine, constraint, chains.select(rows), plan, step)
+            samples.offer(drafts.tokens, constraint.score(drafts), rows)
+            going = ~constraint.satisfied(drafts)
+            if self.stop_score is not None:
+                going &= samples.scores[rows] < self.stop_score
+            if not going.any():
+                break
+            rows, plan = rows[going], next_plan(constraint, drafts, fit, step)[going]
+        return samples
+
+    def decode(
+        self, engine: Engine, constraint: Constraint, chains: Chains, plan: Tensor, step: int
+    ) -> tuple[Drafts, Tensor]:
+        """Texts that follow `plan` [rows, length], and each anchor's log-probability [rows, length, anchors]."""
+        weights = scheduled(self.weight + self.weight_growth * step, self.schedule, engine.length)
+        leaning = constraint.leaning
+        anchors, fit = torch.tensor(constraint.anchors, dtype=torch.long, device=engine.device), []
+
+        def choose(position: int, logits: NextLogits) -> Tensor:
+            values, ids = logits.top(self.top_k)
+            fit.append(logits.values[:, anchors][logits.row] - values.logsumexp(-1, keepdim=True))
+            biased = values if leaning is None else values + weights[position] * leaning[ids]
+            drawn = chains.draw(biased / self.temperature, ids, "bias", step, position)
+            return torch.where(plan[:, position] == FREE, drawn, plan[:, position])
+
+        return engine.decode(chains, choose), torch.stack(fit, dim=1)
+
+    def notes(self) -> list[str]:
+        return ["this project's own method, not the paper's."]
+
+    def passes(self) -> tuple[float, float]:
+        return self.steps, self.steps
+
+
+def next_plan(constraint: Constraint, drafts: Drafts, fit: Tensor, step: int) -> Tensor:  # -> [rows, length]
+    """Puts a missing keyword where the model finds it likely, and keeps the text before it, whose cache is known.
+
+    A text with no keyword to gain is written anew.
+    """
+    plan = torch.full_like(drafts.tokens, FREE)
+    if not constraint.anchors:
+        return plan
+    wanted = constraint.wanted(drafts)  # [rows, length, anchors]
+    cells = torch.arange(wanted[0].numel(), device=plan.device).expand(len(plan), -1)
+    cell = drafts.chains.draw(fit.masked_fill(~wanted, -torch.inf).flatten(1), cells, "place", step)[:, None]
+    place, anchor = cell // fit.shape[2], plan.new_tensor(constraint.anchors)[cell % fit.shape[2]]
+    positions = torch.arange(plan.shape[1], device=plan.device)
+    # `arrange` completes a phrase, and holds on to the keywords already won.
+    arranged = constraint.arrange(drafts, torch.where(positions == place, anchor, plan))
+    placed = torch.where(positions < place, drafts.tokens, arranged)
+    return torch.where(wanted.flatten(1).any(1, keepdim=True), placed, plan)
