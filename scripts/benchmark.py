@@ -27,6 +27,8 @@ from dabexp.errors import UserError
 from dabexp.runner.generating import build_engine, generate_batches, peak_memory, units_at_once
 from dabexp.runner.planning import Job, classifiers, plan
 
+METHODS = ("dab", "bolt", "cold", "mucola", "lm_steer")
+
 _side: Any = None  # in a child process, what it times
 
 
@@ -122,10 +124,11 @@ def whole_run(overrides: Sequence[str]) -> dict[str, float]:
     job = plan(configure(overrides))
     batches = list(generate_batches(job, job.units))
     seconds = sum(batch["cost"]["seconds"] for batch in batches)
-    samples = len(job.units) * job.config.task.samples
+    steps = [sample["steps"] for batch in batches for sample in batch["samples"]]
     return {
         "seconds": seconds,
-        "seconds_per_sample": seconds / samples,
+        "seconds_per_sample": seconds / len(steps),
+        "steps_per_sample": statistics.fmean(steps),
         "peak_rss_gb": batches[-1]["machine"]["peak_rss_gb"],
     }
 
@@ -151,7 +154,9 @@ def main() -> None:
     parser.add_argument("--precision", default="auto")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--repeats", type=int, default=3, help="consecutive biased steps to time")
-    parser.add_argument("--methods", nargs="+", default=[], help="also time whole runs of these, on one prompt")
+    parser.add_argument("--methods", nargs="*", help=f"also time whole runs of these (default: {' '.join(METHODS)})")
+    parser.add_argument("--prompts", type=int, default=1, help="for --methods")
+    parser.add_argument("--samples", type=int, default=20, help="for --methods: of each prompt")
     parser.add_argument("--growth", action="store_true", help="also measure ten times the prompts, and the length")
     parser.add_argument("--json", action="store_true", help="print one line of JSON")
     arguments = parser.parse_args()
@@ -169,9 +174,10 @@ def main() -> None:
         # The paper's logit scale is gibberish on other models, which would make their chains unlike any real run.
         overrides += ["profile=paper"] if configure(overrides).model.name.endswith("gpt2-large") else []
         figures = compare([*overrides, "method.weight=1"], arguments.repeats) if arguments.repeats else {}
-        for method in arguments.methods:
-            run = in_new_process([*overrides, f"method={method}", "task.max_prompts=1"])
-            figures[f"seconds_per_sample_{method}"] = run["seconds_per_sample"]
+        size = f"task.max_prompts={arguments.prompts}", f"task.samples={arguments.samples}"
+        for method in [] if arguments.methods is None else arguments.methods or METHODS:
+            run = in_new_process([*overrides, f"method={method}", *size])
+            figures |= {f"{key}_{method}": run[key] for key in ("seconds_per_sample", "steps_per_sample")}
         figures |= growth(overrides) if arguments.growth else {}
     except UserError as error:
         sys.exit(str(error))

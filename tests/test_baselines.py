@@ -143,6 +143,19 @@ def test_cold_writes_only_keywords_and_the_models_top_five(engine, models):
     assert tokens[3] == 40 and all(token == 40 or token in ids for token, ids in zip(tokens, top, strict=True))
 
 
+def test_colds_classifier_reads_and_moves_only_tokens_that_can_be_written(engine, classifier):
+    chains, generator = chains_for(engine, ["Hi"], 2), torch.Generator().manual_seed(0)
+    state = torch.randn(2, engine.length, engine.lm.vocabulary_size, generator=generator)
+    state[..., 50], top = 99, torch.tensor([40, 41, 42]).expand(2, engine.length, -1)
+    within = state.requires_grad_().masked_fill(~torch.isin(torch.arange(state.shape[-1]), top), -torch.inf)
+    expected = classifier.surrogate(Drafts(chains, within.argmax(-1)), within, 0)
+    score = cold.straight_through_score(classifier, chains, state, top, 0)
+    torch.testing.assert_close(score, expected)
+    gradients = [torch.autograd.grad(value.sum(), state)[0] for value in (score, expected)]
+    torch.testing.assert_close(*gradients)
+    assert gradients[0][..., 40].all() and not gradients[0][..., 50].any()
+
+
 def test_cold_without_noise_keeps_chains_equal_and_first_moves_by_its_rate(engine, classifier, monkeypatch):
     states, chains = [], chains_for(engine, ["Hi"], 3)
     discretise = COLD.discretise

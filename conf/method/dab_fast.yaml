@@ -2,7 +2,7 @@
 _target_: dabexp.methods.dab_fast.DABFast
 name: dab_fast
 steps: "${tuned:{default: 4, keywords: 10, combined: 10}}"
-weight: 1.8
+weight: "${tuned:{default: 1.5, detoxification: 1.8, keywords: 1.8, combined: 1.8}}"
 weight_growth: 0.0
 schedule: decreasing
 top_k: 50

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from dabexp.checkpoints import Checkpoint, locate
-from dabexp.constraints import Constraint
+from dabexp.constraints import Candidates, Constraint
 from dabexp.constraints.bridge import TableBridge, build_bridge
 from dabexp.constraints.classifier import ClassifierConstraint
 from dabexp.constraints.specs import ClassifierSpec, ConstraintSpec
@@ -60,9 +60,8 @@ class COLD(RelaxedMethod):
         optimiser, top = torch.optim.Adam([state], self.rate, fused=True), state.topk(self.top_k).indices
         for step in engine.steps(self.steps - 1):
             fluency, top = self.fluency(engine, chains, state, top, keywords)
-            energy = (1 - self.alpha) * fluency + self.alpha * self._cost(
-                engine, constraint, chains, state, keywords, step
-            )
+            cost = self._cost(engine, constraint, chains, state, top, keywords, step)
+            energy = (1 - self.alpha) * fluency + self.alpha * cost
             optimiser.zero_grad()
             (energy.sum() / PAPER_BATCH).backward()
             optimiser.step()
@@ -97,15 +96,21 @@ class COLD(RelaxedMethod):
         return logits.narrow(-1, self.backward_offset, state.shape[-1]).softmax(-1).flip(1)
 
     def _cost(
-        self, engine: Engine, constraint: Constraint, chains: Chains, state: Tensor, keywords: Tensor, step: int
+        self,
+        engine: Engine,
+        constraint: Constraint,
+        chains: Chains,
+        state: Tensor,
+        top: Tensor,
+        keywords: Tensor,
+        step: int,
     ) -> Tensor:
-        drafts = Drafts(chains, state.argmax(-1))
         if len(keywords):
-            unigram = -constraint.surrogate(drafts, state, step)
+            unigram = -constraint.surrogate(Drafts(chains, state.argmax(-1)), state, step)
             return keyword_continuation_loss(engine, chains, state, keywords) + self.unigram_weight * unigram
         if self.classifier_input == "logits" and isinstance(constraint, ClassifierConstraint):
-            return -constraint.score_embeddings(drafts, state @ constraint.table)
-        return -constraint.surrogate(drafts, state, step)
+            return -constraint.score_embeddings(Drafts(chains, state.argmax(-1)), state @ constraint.table)
+        return -straight_through_score(constraint, chains, state, top, step)
 
     def discretise(self, engine: Engine, chains: Chains, state: Tensor, keywords: Tensor) -> Drafts:
         """At each position, the state's favourite among the keywords and the model's top ids."""
@@ -145,6 +150,17 @@ def soft_rollout(engine: Engine, chains: Chains) -> Tensor:  # -> [rows, length,
     while len(logits) < engine.length:
         logits.append(engine.logits(decoder.feed((logits[-1].softmax(-1) @ engine.lm.table)[:, None])[:, 0]))
     return torch.stack(logits, dim=1)
+
+
+def straight_through_score(constraint: Constraint, chains: Chains, state: Tensor, top: Tensor, step: int) -> Tensor:
+    """The score [rows] of the state's favourites among `top`, with the gradient that their softmax would get.
+
+    Over the whole vocabulary, the state would please the classifier with tokens that can never be written.
+    """
+    logits = state.gather(-1, top)  # [rows, length, k]
+    drafts = Drafts(chains, top.gather(-1, logits.argmax(-1, keepdim=True))[..., 0])
+    slopes, soft = constraint.gradient(drafts, Candidates(top), step), logits.softmax(-1)
+    return constraint.score(drafts) + (slopes * (soft - soft.detach())).sum((1, 2))
 
 
 def keyword_continuation_loss(engine: Engine, chains: Chains, state: Tensor, keywords: Tensor) -> Tensor:  # -> [rows]
