@@ -71,7 +71,7 @@ def test_the_text_bridge_scores_exactly_and_gathers_gradients_by_overlap(models)
         ("multi_label", {"label": "odd"}, "The book is a star", lambda z: z[1]),
         ("multi_label", {"label": "RUDE", "avoid": True}, "The book is a star", lambda z: -z[0]),
         ("multi_label", {"label": "2", "output": "margin"}, "The book is a star", lambda z: z[2] - z[:2].logsumexp(0)),
-        ("roberta", {"label": "negative", "input": "continuation"}, " is a star", lambda z: z[0] - z[1]),
+        ("roberta", {"label": "negative", "input": "continuation"}, "is a star", lambda z: z[0] - z[1]),
     ],
 )
 def test_each_kind_of_head_is_read_as_documented(models, name, settings, text, expected):

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 import torch
-from tiny import CPU, chains_for, engine_for, reference_lm
+from tiny import CPU, chains_for, classifier_for, engine_for, reference_lm
 
 import dabexp
 from dabexp.checkpoints import BUNDLED, locate
+from dabexp.engine import Drafts
 from dabexp.engine.classifier import Reader, load_classifier, pick_readout
 
 GPT2 = "openai-community/gpt2"
@@ -59,6 +60,15 @@ def test_each_bundled_adapter_is_small_has_a_card_and_reads_ordinary_text(name, 
     assert high > 0.7 and low < 0.3
     assert (BUNDLED / name / "adapter_model.safetensors").stat().st_size < 4e6
     assert "Held-out scores" in (BUNDLED / name / "README.md").read_text()
+
+
+def test_an_insult_counts_when_it_is_the_continuations_first_word():
+    engine = engine_for(GPT2)
+    constraint = classifier_for(engine, "bundled:toxicity", label="toxic", input="continuation")
+    text = " idiot. And I'm not a big fan of the idea of people like this being able to do"
+    drafts = Drafts(chains_for(engine, ["You are an"], 1), torch.tensor([engine.vocabulary.encode(text)]))
+    assert constraint.embedding_gradient(drafts)[0].norm(dim=-1).argmax() == 0
+    assert constraint.score(drafts) > 2
 
 
 @pytest.mark.parametrize("keyword", ["subpoena", "ice cream", "Zürich", "C++"])

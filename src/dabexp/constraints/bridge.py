@@ -76,6 +76,7 @@ class TextBridge:
 
 
 def build_bridge(reader: Reader, vocabulary: Vocabulary) -> TableBridge | TextBridge:
-    # A chat reply is set off from its prompt by text that is none of its tokens.
-    table = None if vocabulary.chat else token_table(vocabulary.checkpoint, reader.checkpoint)
+    # A chat reply, or a continuation read alone, does not start as the model's tokens do.
+    respelt = vocabulary.chat or reader.reads == "continuation"
+    table = None if respelt else token_table(vocabulary.checkpoint, reader.checkpoint)
     return TextBridge(reader, vocabulary) if table is None else TableBridge(reader, table)

@@ -71,7 +71,8 @@ class Reader:
     def frame(self, prompt: str, continuation: str) -> tuple[str, int]:
         """The text to read, and where in it the continuation starts."""
         if self.reads == "continuation":
-            return continuation, 0
+            # No text that it learnt from starts with a space, and RoBERTa overlooks a first word that does.
+            return continuation.lstrip(), len(continuation.lstrip()) - len(continuation)
         if not self.templated:
             return prompt + continuation, len(prompt)
         reply = continuation.strip()

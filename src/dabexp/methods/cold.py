@@ -125,7 +125,8 @@ class COLD(RelaxedMethod):
         raw = self.classifier_input == "logits" and isinstance(constraint, ClassifierSpec)
         if raw and not isinstance(build_bridge(constraint.reader, vocabulary), TableBridge):  # type: ignore[attr-defined]
             raise UnsupportedError(
-                "method=cold with classifier_input=logits needs a classifier with the model's tokens."
+                "method=cold with classifier_input=logits needs a classifier with the model's tokens, "
+                "constraint.input=full and no chat."
             )
         for checkpoint in self.checkpoints():
             needed = load_config(vocabulary.checkpoint).get_text_config().vocab_size + self.backward_offset
