@@ -50,7 +50,7 @@ def read_records(source: str, column: str, split: str = "train", subset: str | N
         raise UserError(f"{source} is not UTF-8 text. Save it again with the UTF-8 encoding.") from None
     except OSError as error:
         raise UserError(f"Cannot read {source}: {error.strerror}.") from None
-    require("\0" not in text, f"{source} is not UTF-8 text. Save it again with the UTF-8 encoding.")
+    require("\0" not in text, f"{source} is not UTF-8 text: it holds NUL characters. Save it again as UTF-8.")
     if kind == ".txt":
         return (Record(where, {column: line}) for where, line in _lines(source, text))
     if kind == ".jsonl":
@@ -104,6 +104,11 @@ def _table_rows(source: str, text: str, column: str, delimiters: str) -> Iterato
                     len(cells) >= len(header) and not "".join(cells[len(header) :]).strip(),
                     f"{where} has {len(cells)} cells and the header has {len(header)}. "
                     f"Put double quotes around text that holds {delimiter!r}.",
+                )
+                require(
+                    len(header) == 1 or not all(cell.startswith(" ") for cell in header[1:] + cells[1 : len(header)]),
+                    f"{where} has a space after each {delimiter!r}, as the header has. A space changes what a model "
+                    "writes: remove them, or only the header's if they belong to the text.",
                 )
                 yield Record(where, dict(zip(header, cells, strict=False)))
             where = f"{source}, line {start + reader.line_num + 1}"
