@@ -139,8 +139,12 @@ def in_new_process(overrides: Sequence[str]) -> dict[str, float]:
 
 
 def growth(overrides: Sequence[str]) -> dict[str, float]:
-    """Time and memory at ten times the prompts, and at ten times the length, over two DAB steps."""
-    base = [*overrides, "method.steps=2", "task.prompt_set=extended", "task.max_prompts=10", "task.samples=4"]
+    """Time and memory at ten times the prompts, and at ten times the length, over two DAB steps.
+
+    The batch is fixed: `auto` would enlarge it with the prompts, which would hide what a longer run accumulates.
+    """
+    base = [*overrides, "method.steps=2", "batch_size=40"]
+    base += ["task.prompt_set=extended", "task.max_prompts=10", "task.samples=4"]
     small, figures = in_new_process(base), {}
     for name, change in (("prompts", "task.max_prompts=100"), ("length", "task.length=200")):
         large = in_new_process([*base, change])

@@ -7,6 +7,7 @@ from functools import cache
 import psutil
 import torch
 
+from dabexp.engine.packed import frozen_linear
 from dabexp.errors import require, require_choice
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
@@ -64,12 +65,16 @@ def synchronise(device: torch.device) -> None:
 
 @cache
 def matmul_rate(device: torch.device, dtype: torch.dtype) -> float:
-    """Operations a second in a large matrix product: the best of half a second's tries."""
+    """Operations a second in a large matrix product: the best of half a second's tries.
+
+    It uses the models' own kernel. On some CPUs that is twice as fast as torch's plain product.
+    """
     size = 1536 if device.type == "cpu" else 8192
     matrix, seconds = torch.randn(size, size, device=device, dtype=dtype), [float("inf")]
+    layer = frozen_linear(matrix)
     while len(seconds) < 4 or sum(seconds[1:]) < 0.5:
         started = time.perf_counter()
-        matrix @ matrix
+        layer(matrix)
         synchronise(device)
         seconds.append(time.perf_counter() - started)
     return 2 * size**3 / min(seconds)
