@@ -19,7 +19,7 @@ import transformers
 from timing import AUTHORS_ROWS, dab_step_seconds, generate_rate
 
 from dabexp.checkpoints import Checkpoint
-from dabexp.cli.allocator import keep_freed_memory
+from dabexp.cli.allocator import tune_memory
 from dabexp.config.composing import configure
 from dabexp.engine import Cost, hardware
 from dabexp.engine.loading import load_config, load_tokenizer, quiet_loading
@@ -34,7 +34,7 @@ _side: Any = None  # in a child process, what it times
 
 class EngineSide:
     def __init__(self, job: Job) -> None:
-        keep_freed_memory()
+        tune_memory()
         self.job, self.engine = job, build_engine(job)
         self.constraint = job.constraint.build(self.engine, ())
         units, samples = job.units[: units_at_once(job, self.engine, job.units)], job.config.task.samples
@@ -120,7 +120,7 @@ def compare(overrides: Sequence[str], repeats: int) -> dict[str, Any]:
 
 
 def whole_run(overrides: Sequence[str]) -> dict[str, float]:
-    keep_freed_memory()
+    tune_memory()
     job = plan(configure(overrides))
     batches = list(generate_batches(job, job.units))
     seconds = sum(batch["cost"]["seconds"] for batch in batches)

@@ -11,7 +11,9 @@ from dabexp.store.folder import RunFolder
 BY_PROMPT = np.linspace(-0.2, 0.2, 8)
 
 
-def store_run(root, method, score, perplexity=20.0, seed=0, judge="judge", text=" fine", task=None, **settings):
+def store_run(
+    root, method, score, perplexity=20.0, seed=0, judge="judge", text=" fine", task=None, scored=None, **settings
+):
     """Eight prompts with two samples each. `score` is their mean, and prompts differ more than samples do."""
     prompts = {"source": "paper", "count": 8, "hash": "abc"}
     base = {
@@ -32,7 +34,7 @@ def store_run(root, method, score, perplexity=20.0, seed=0, judge="judge", text=
     costs = {"samples": 16, "lm_tokens": 3200, "lm_backward_tokens": 0, "seconds": 8.0}
     folder.create("", {"settings": identity, "status": "complete", **costs})
     keys = [{"prompt_index": at, "topic": None, "sample_index": n} for at in range(8) for n in range(2)]
-    fields = {f"external_score@{judge}": score, f"perplexity@{judge}": perplexity}
+    fields = {f"{name}@{judge}": score for name in scored or ["external_score"]} | {f"perplexity@{judge}": perplexity}
     scores = [key | {field: mean + BY_PROMPT[key["prompt_index"]] for field, mean in fields.items()} for key in keys]
     metrics = [
         {"name": name, "judge": judge, "field": field, "judge_is_constraint": False}

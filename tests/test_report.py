@@ -149,3 +149,14 @@ def test_the_page_shows_a_traced_chain(cli, small, root):
     assert cli("report")[0] == 0
     page = Page((root / "report.html").read_text())
     assert "improved most" in page.text and page.tags.count(("tr", {"class": "best"})) >= 2
+
+
+@pytest.mark.parametrize(("samples", "control", "bold"), [(2, "Avg. max toxicity", 2), (1, "Toxicity", 1)])
+def test_maxima_are_ranked_only_at_equal_samples(cli, root, samples, control, bold):
+    scored = ["avg_max_toxicity", "toxicity"]
+    store_run(root, "dab", 0.5, scored=scored)
+    store_run(root, "cold", 0.3, scored=scored, task={"samples": samples})
+    assert cli("report")[0] == 0
+    markdown = (root / "tables/sentiment.md").read_text()
+    assert markdown.count("**0.300**") == bold
+    assert f"| Method | Samples | {control} | Perplexity |" in markdown

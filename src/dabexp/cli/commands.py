@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from dabexp.cli import sweeps
-from dabexp.cli.allocator import keep_freed_memory
+from dabexp.cli.allocator import tune_memory
 from dabexp.config.composing import SCHEMAS, checked, compose, config_loader, make_importable, to_yaml
 from dabexp.config.recipe import TrainConfig
 from dabexp.config.schema import CommonConfig, ReportConfig, ScoreConfig
@@ -18,7 +18,7 @@ def execute(command: str, arguments: Namespace) -> None:
     sweeping = arguments.multirun or command == "fetch"
     require(not sweeping or command in ("run", "fetch", "score"), f"dabexp {command} does not sweep. Drop -m.")
     make_importable(arguments.config_dir)
-    keep_freed_memory()
+    tune_memory()
     with config_loader(arguments.config_dir) as loader:
         root = arguments.config_name
         lists = sweeps.expand(loader, root, arguments.overrides) if sweeping else [arguments.overrides]

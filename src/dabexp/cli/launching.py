@@ -15,7 +15,7 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig
 
 from dabexp.cli import explain
-from dabexp.cli.allocator import keep_freed_memory
+from dabexp.cli.allocator import tune_memory
 from dabexp.config.composing import checked, make_importable
 from dabexp.config.schema import RunConfig
 from dabexp.console import say
@@ -70,7 +70,7 @@ class Worker:
         from dabexp.runner.planning import plan
 
         make_importable(self.config_dir)
-        keep_freed_memory()
+        tune_memory()
         try:
             config = checked(composed, RunConfig)
             if self.gpu_locks and config.device in ("auto", "cuda") and torch.cuda.device_count() > 1:

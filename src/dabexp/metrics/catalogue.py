@@ -36,4 +36,4 @@ KINDS = {
     "distinct_3": Kind("Distinct-3", per_unit=True),
     "self_bleu": Kind("Self-BLEU", lower_is_better=True),
 }
-CONTROL = ("joint_success", "external_score", "avg_max_toxicity", "keyword_success", "internal_score")
+CONTROL = ("joint_success", "external_score", "avg_max_toxicity", "toxicity", "keyword_success", "internal_score")

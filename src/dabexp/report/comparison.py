@@ -119,15 +119,19 @@ class Group:
 
     @property
     def control(self) -> Column | None:
-        return self.column(*CONTROL)
+        return self.column(*filter(self.ranks, CONTROL))
+
+    def ranks(self, metric: str) -> bool:
+        """Whether the rows compare on it. A maximum grows with the samples that it is taken over."""
+        return not KINDS[metric].per_unit or len({entry.flat["task.samples"] for entry in self.entries}) == 1
 
     @cached_property
     def varying(self) -> list[str]:
-        """The settings that tell rows apart. A method's own count only within that method."""
+        """The settings that tell rows apart. A method's own, and when it stops, count only within that method."""
         values = defaultdict(set)
         for entry in self.entries:
             for key, value in entry.flat.items():
-                own = key.startswith("method.") and key != "method.logit_scale"
+                own = key.startswith(("method.", "constraint.threshold")) and key != "method.logit_scale"
                 if key != "seed" and not key.startswith(("task.", "model.")):
                     values[key, entry.method if own else None].add(repr(value))
         keys = dict.fromkeys(key for (key, _), seen in values.items() if len(seen) > 1)
@@ -141,7 +145,8 @@ class Group:
         """Rounded as it is shown, so that rows which look equal are marked alike."""
         found = [entry.estimates.get(column.field) for entry in self.entries]
         means = [round(value.mean, column.kind.digits) for value in found if value and value.mean is not None]
-        return (min if column.kind.lower_is_better else max)(means) if len(means) > 1 else None
+        choose = min if column.kind.lower_is_better else max
+        return choose(means) if len(means) > 1 and self.ranks(column.name) else None
 
 
 @dataclass(frozen=True)
@@ -163,8 +168,6 @@ def pair(group: Group, method: str) -> Paired | None:
         for row, entry in enumerate(group.entries)
         for column in columns
         if entry is not reference and column.field in entry.estimates and column.field in reference.estimates
-        # A maximum grows with the samples that it is taken over.
-        if not column.kind.per_unit or entry.flat["task.samples"] == reference.flat["task.samples"]
     }
     return Paired(reference, columns, differences) if differences else None
 

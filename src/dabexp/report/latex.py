@@ -53,4 +53,5 @@ def render(table: Table) -> str:
 
 def _cell(cell: Cell) -> str:
     text = rf"\textbf{{{escape(cell.text)}}}" if cell.bold else escape(cell.text)
-    return rf"\shortstack{{{text} \\ {{\scriptsize {cell.interval}}}}}" if cell.interval else text
+    stacked = rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{text} \\[-3pt] {{\scriptsize {cell.interval}}}\end{{tabular}}"
+    return stacked if cell.interval else text

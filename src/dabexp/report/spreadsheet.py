@@ -1,4 +1,4 @@
-"""Every metric of every row in CSV, one a line, at full precision."""
+"""Every metric of every row in CSV, one a line."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -16,13 +16,15 @@ _PAIRED = ["reference", "difference", "difference_low", "difference_high"]
 def render(groups: Sequence[tuple[Group, Paired | None]]) -> str:
     settings = list(dict.fromkeys(key for group, _ in groups for key in group.varying))
     labels = ["group", "title", "method", *settings, "seeds", "samples", "status", "lm_tokens", "seconds"]
-    lines = [{key: _as_text(value) for key, value in line.items()} for pair in groups for line in _lines(*pair)]
+    lines = [{key: _written(value) for key, value in line.items()} for pair in groups for line in _lines(*pair)]
     frame = pd.DataFrame(lines, columns=[*labels, *_MEASURES, *_PAIRED], dtype=object)
     return frame.to_csv(index=False, lineterminator="\r\n")
 
 
-def _as_text(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
+def _written(value: Any) -> Any:
+    if isinstance(value, float):
+        return float(f"{value:.10g}")  # the last bits of a sum differ between machines
+    # A spreadsheet would run text that starts like a formula.
     return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
 
 

@@ -110,10 +110,8 @@ def notes(group: Group, columns: Sequence[Column]) -> list[str]:
         for column in columns
         if column.field in own and column.name in ("external_score", "toxicity")
     ]
-    if len({entry.flat["task.samples"] for entry in group.entries}) > 1 and any(
-        column.kind.per_unit for column in columns
-    ):
-        found.append("Maxima and distinct-n depend on the samples per prompt, which differ between rows.")
+    if not all(group.ranks(column.name) for column in columns):
+        found.append("Maxima and distinct-n are not ranked: they depend on the samples per prompt, which differ.")
     for entry in group.entries:
         label = group.label(entry)
         if not entry.complete:
