@@ -82,7 +82,8 @@ def test_training_masks_padding_reads_each_text_once_and_leaves_the_model_alone(
 def test_a_trained_steer_moves_toward_either_label_and_only_its_own_model(cli, small, models, data):
     code, out, _ = cli("train", "recipe=sentiment_steer", f"recipe.base={models.gpt2}", *data, "output=mine")
     assert code == 0 and "accuracy 1.000" in out
-    steered = [*small, "method=lm_steer", "method.steer=mine", "method.value=1", "task.prompts=null"]
+    # Both maps as they were trained: a random model knows nothing of these words without the domain's.
+    steered = [*small, "method=lm_steer", "method.steer=mine", "method.value=1", "method.domain=1", "task.prompts=null"]
 
     def good_less_bad(*words):
         text = "".join(dabexp.generate(["The"] * 8, *steered, *words)[0])
