@@ -10,8 +10,9 @@ TORCH ?= torch==2.13.0
 run: $(VENV)/installed
 	$(BIN)/dabexp $(ARGS)
 
+# Tiny models gain nothing from threads, so two processes take a core each.
 test: lint
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .
