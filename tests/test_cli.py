@@ -101,7 +101,7 @@ def test_every_config_composes_with_every_method(base):
     for name in options("method"):
         config = configure([base, f"method={name}", "task.classifier=any", "task.instruction=any"])
         method = instantiate(config.method, Method, "method")
-        assert (method.name, method.logit_scale) == (name, "paper" if "paper" in base else "centred")
+        assert (method.name, method.logit_scale) == (name, "paper" if config.profile == "paper" else "centred")
         assert constraint_spec(config.constraint).kind == ("keywords" if "keywords" in base else "classifier")
 
 

@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 from stored import store_run
 
 import dabexp
+from dabexp import files
 
 HOSTILE = r"=1+1 <script>alert(1)</script> a|b 5% _x_ [bold] *y* $z^$ \input{a} & #1 `c` Zürich 東京"
 
@@ -60,6 +61,37 @@ def test_paired_tests_compare_with_dab_or_the_chosen_method(cli, root):
         row = table(root).set_index("method").loc[method]
         assert row["high"] - row["low"] > 0.1
         assert [row["difference_low"], row["difference_high"]] == pytest.approx([expected] * 2)
+
+
+def test_an_ablation_is_compared_with_its_centre_and_a_table_without_dab_with_its_first_row(cli, root):
+    for steps, weight in ((1, 2), (5, 2), (9, 2), (5, 1), (5, 3)):
+        store_run(root, "dab", 0.5, steps=steps, weight=weight)
+    for method in ("bolt", "sample"):
+        store_run(root, method, 0.5, task={"length": 50})
+    cli("report")
+    assert set(table(root)["reference"].dropna()) == {"dab steps=5 weight=2", "sample"}
+
+
+def test_a_run_stands_in_each_table_that_it_was_asked_for_even_when_made_again(cli, small, root):
+    def methods():
+        return {path.stem: set(pd.read_csv(path)["method"]) for path in root.glob("tables/*.csv")}
+
+    cli(*small, "metrics=none", "method=greedy")
+    cli("-m", *small, "metrics=none", "method=greedy,sample", "table=controls")
+    cli(*small, "metrics=none", "method=sample", "table=alone", "force=true")
+    cli("report", "where={table:controls}")
+    assert methods() == {"controls": {"greedy", "sample"}}
+    cli("report")
+    assert methods() == {"controls": {"greedy", "sample"}, "sentiment": {"greedy"}, "alone": {"sample"}}
+    assert "names a folder" in cli(*small, "table=../outside")[2]
+
+
+def test_a_run_that_names_no_table_stands_in_its_tasks(cli, root):
+    folder = store_run(root, "dab", 0.5)
+    files.replace_json(
+        folder.path / "run.json", {key: value for key, value in folder.info().items() if key != "tables"}
+    )
+    assert cli("report")[0] == 0 and list(table(root)["method"]) == ["dab"]
 
 
 def test_runs_that_are_not_comparable_are_never_pooled_or_mixed(cli, root):

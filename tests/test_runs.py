@@ -83,6 +83,13 @@ def test_a_stored_config_repeats_its_run(cli, quick, tmp_path):
     assert texts(tmp_path / "again/runs/sentiment/dab" / folder.name) == texts(folder)
 
 
+def test_a_run_that_lost_its_text_does_not_keep_the_old_scores(small):
+    first = dabexp.run(*small, "method=sample", "metrics.names=[cola]")
+    (first.folder / "generations.jsonl").unlink()
+    again = dabexp.run(*small, "method=sample", "metrics.names=[rep_3gram]")
+    assert list(again.metrics["name"]) == ["rep_3gram"] and len(again.generations) == len(first.generations)
+
+
 def test_after_a_judge_fails_only_scoring_is_left_and_new_judges_add(small, models, monkeypatch, forbid):
     with monkeypatch.context() as broken, pytest.raises(ZeroDivisionError):
         broken.setattr(Perplexity, "measure", lambda self, texts: 1 / 0)

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 from wandb.proto import wandb_internal_pb2
 
+from dabexp.cli.grids import expand
 from dabexp.cli.launching import claim_seat
 from dabexp.config.composing import compose, config_loader
 from dabexp.engine import language_model
@@ -72,6 +73,22 @@ def test_a_dry_run_lists_what_is_done_and_does_nothing(cli, small, forbid, tmp_p
 def test_an_experiment_sweeps_and_the_command_line_narrows_it(cli, small):
     words = ["-m", "experiment=paper_sentiment", *small, "metrics=none", "dry_run=true"]
     assert "2 jobs" in cli(*words, "method=dab")[1]  # both targets, at the one length given
+
+
+def jobs(*words):
+    with config_loader() as loader:
+        return [set(job) - {words[0]} for job in expand(loader, "run", words)]
+
+
+def test_grids_add_up_a_typed_method_picks_among_them_and_a_typed_key_replaces_theirs(cli):
+    grids = "grids=['method=dab method.weight=1,2','method=bolt,dab','method=bolt']"
+    weighted = [{"method=dab", f"method.weight={weight}"} for weight in (1, 2)]
+    assert jobs(grids) == [*weighted, {"method=bolt"}, {"method=dab"}]
+    assert jobs(grids, "method=bolt,cold", "seed=0,1") == [{"method=bolt", f"seed={seed}"} for seed in (0, 1)]
+    assert jobs(grids, "method=dab", "method.weight=2") == weighted[1:]
+    for words, message in (([grids, "method=cold"], "has method=cold"), (['grids=["prompt=\'a"]'], "No closing")):
+        code, _, err = cli("-m", *words)
+        assert code == 1 and message in err
 
 
 def test_workers_on_one_machine_take_different_seats(tmp_path):

@@ -3,6 +3,7 @@
 import argparse
 import errno
 import sys
+import textwrap
 from collections.abc import Sequence
 from importlib import resources
 from importlib.metadata import version
@@ -64,7 +65,9 @@ def _dispatch(words: list[str]) -> None:
 def _help(command: str) -> str:
     conf = resources.files("dabexp.conf")
     options = {
-        group.name: ", ".join(sorted(file.name.removesuffix(".yaml") for file in group.iterdir()))
+        group.name: f"\n{' ' * 14}".join(
+            textwrap.wrap(", ".join(sorted(file.name.removesuffix(".yaml") for file in group.iterdir())), 100)
+        )
         for group in conf.iterdir()
         if group.is_dir()
     }

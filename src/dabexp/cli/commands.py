@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from dabexp.cli import sweeps
+from dabexp.cli import grids, sweeps
 from dabexp.cli.allocator import tune_memory
 from dabexp.config.composing import SCHEMAS, checked, compose, config_loader, make_importable, to_yaml
 from dabexp.config.recipe import TrainConfig
@@ -21,7 +21,7 @@ def execute(command: str, arguments: Namespace) -> None:
     tune_memory()
     with config_loader(arguments.config_dir) as loader:
         root = arguments.config_name
-        lists = sweeps.expand(loader, root, arguments.overrides) if sweeping else [arguments.overrides]
+        lists = grids.expand(loader, root, arguments.overrides) if sweeping else [arguments.overrides]
         schema = SCHEMAS["run" if command == "fetch" else command]
         if arguments.cfg or command not in ("run", "fetch"):
             for overrides in lists:

@@ -1,32 +1,20 @@
 """Runs one job or many. All are checked first, and one that fails does not stop the others."""
 
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
-from hydra.core.override_parser.overrides_parser import OverridesParser
-
 from dabexp.cli import explain, launching
 from dabexp.config.composing import checked, compose
-from dabexp.config.explaining import explained
 from dabexp.config.schema import CommonConfig, RunConfig
 from dabexp.console import say, warn
 from dabexp.errors import UnsupportedError, UserError
 
 if TYPE_CHECKING:
     from dabexp.runner.planning import Job
-
-
-def expand(loader: Any, root: str, overrides: Sequence[str]) -> list[list[str]]:
-    """Each job's overrides. An experiment's own sweep comes first, and the command line can replace its keys."""
-    swept = compose(loader, root, overrides, sweep=True).hydra.sweeper.get("params") or {}
-    with explained():
-        parsed = OverridesParser.create(loader).parse_overrides([*(f"{key}={swept[key]}" for key in swept), *overrides])
-        return BasicSweeper.split_arguments(parsed, None)[0]
 
 
 @dataclass

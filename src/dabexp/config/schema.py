@@ -129,8 +129,11 @@ class CommonConfig:
     results_dir: str = "results"
     force: bool = False
     report: bool = True
+    table: str | None = None  # the table that the run joins; by default, its task's
 
     def __post_init__(self) -> None:
+        if self.table is not None:
+            require_folder_name("table", self.table)
         require_choice("profile", self.profile, ["default", "paper"])
 
 
@@ -146,6 +149,7 @@ class RunConfig(CommonConfig):
     shard: str = "0/1"
     trace: bool = False
     dry_run: bool = False
+    grids: list[str] = field(default_factory=list)  # a sweep that is no single grid: each line is one, as typed
 
     def __post_init__(self) -> None:
         super().__post_init__()

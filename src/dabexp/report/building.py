@@ -1,5 +1,7 @@
 """`dabexp report`: writes every table, plot and the page."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 from dabexp import files
@@ -8,7 +10,7 @@ from dabexp.errors import require, require_choice
 from dabexp.metrics.catalogue import KINDS
 from dabexp.report import latex, markdown, page, plots, spreadsheet, tables
 from dabexp.report.comparison import group_runs, pair
-from dabexp.report.runs import find_runs, select
+from dabexp.report.runs import StoredRun, find_runs, select
 
 MOST_ILLUSTRATED = 10  # groups with plots and samples, which take most of a report's time
 
@@ -23,24 +25,38 @@ def build_report(config: ReportConfig) -> tuple[Path, list[tables.Table]]:
         require_choice("columns", name, KINDS)
     if config.reference != ReportConfig.reference:
         require_choice("reference", config.reference, sorted({run.flat["method.name"] for run in runs}))
-    groups = [(group, pair(group, config.reference)) for group in group_runs(runs)]
-    largest = sorted((group for group, _ in groups), key=lambda group: -len(group.entries))[:MOST_ILLUSTRATED]
-    sections = []
-    for group, paired in groups:
-        shown = [tables.results_table(group, config.columns), *([tables.paired_table(group, paired)] if paired else [])]
-        illustrated = any(group is other for other in largest)
-        sections.append(page.Section(group, shown, plots.draw(group) if illustrated else {}, illustrated))
-        for name, image in sections[-1].plots.items():
-            files.replace(root / "plots" / f"{config.name or group.task}-{group.key}-{name}.png", image)
-    paper = {task: table for task in sorted({group.task for group, _ in groups}) if (table := tables.paper_table(task))}
-    for stem in {config.name or group.task for group, _ in groups}:
-        own = [section for section in sections if config.name or section.group.task == stem]
-        shown = [table for section in own for table in section.tables]
-        shown += [table for task, table in paper.items() if config.name or task == stem]
-        files.replace(root / "tables" / f"{stem}.md", "\n".join(map(markdown.render, shown)))
-        files.replace(root / "tables" / f"{stem}.tex", "\n".join(map(latex.render, shown)))
-        pairs = [(group, paired) for group, paired in groups if config.name or group.task == stem]
-        files.replace(root / "tables" / f"{stem}.csv", spreadsheet.render(pairs))
+    sections = _sections(runs, config)
+    tasks = sorted({section.group.task for section in sections})
+    paper = {task: table for task in tasks if (table := tables.paper_table(task))}
+    for name in {section.name for section in sections}:
+        reported = [table for task, table in paper.items() if config.name or task == name]
+        _write(root, name, [section for section in sections if section.name == name], reported)
     path = root / f"{config.name or 'report'}.html"
     files.replace(path, page.render(sections, list(paper.values())))
     return path, [section.tables[0] for section in sections]
+
+
+def _sections(runs: Sequence[StoredRun], config: ReportConfig) -> list[page.Section]:
+    members = defaultdict(list)
+    for run in runs:
+        for name in [config.name] if config.name else run.tables:
+            members[name].append(run)
+    widest_first = sorted(members, key=lambda name: (-len({run.flat["method.name"] for run in members[name]}), name))
+    groups = [(name, group) for name in widest_first for group in group_runs(members[name])]
+    largest = sorted((group for _, group in groups), key=lambda group: -len(group.entries))[:MOST_ILLUSTRATED]
+    sections = []
+    for name, group in groups:
+        paired, illustrated = pair(group, config.reference), any(group is other for other in largest)
+        shown = [tables.results_table(group, config.columns), *([tables.paired_table(group, paired)] if paired else [])]
+        sections.append(page.Section(name, group, paired, shown, plots.draw(group) if illustrated else {}, illustrated))
+    return sections
+
+
+def _write(root: Path, name: str, sections: Sequence[page.Section], reported: Sequence[tables.Table]) -> None:
+    shown = [*(table for section in sections for table in section.tables), *reported]
+    files.replace(root / "tables" / f"{name}.md", "\n".join(map(markdown.render, shown)))
+    files.replace(root / "tables" / f"{name}.tex", "\n".join(map(latex.render, shown)))
+    files.replace(root / "tables" / f"{name}.csv", spreadsheet.render([(own.group, own.paired) for own in sections]))
+    for section in sections:
+        for kind, image in section.plots.items():
+            files.replace(root / "plots" / f"{name}-{section.group.key}-{kind}.png", image)

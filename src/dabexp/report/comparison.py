@@ -1,6 +1,6 @@
 """Sorts runs into comparable groups, and pools their seeds."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -141,6 +141,14 @@ class Group:
         shown = [f"{key.removeprefix('method.')}={entry.flat[key]}" for key in self.varying if key in entry.flat]
         return " ".join([entry.method, *shown])
 
+    def centre(self, method: str) -> Entry | None:
+        """The method's row that is most like its others: in an ablation, the one that they each depart from."""
+        rows = [entry for entry in self.entries if entry.method == method and entry.estimates]
+        counts = Counter((key, repr(entry.flat.get(key))) for entry in rows for key in self.varying)
+        return max(
+            rows, key=lambda entry: sum(counts[key, repr(entry.flat.get(key))] for key in self.varying), default=None
+        )
+
     def best(self, column: Column) -> float | None:
         """Rounded as it is shown, so that rows which look equal are marked alike."""
         found = [entry.estimates.get(column.field) for entry in self.entries]
@@ -159,7 +167,8 @@ class Paired:
 
 
 def pair(group: Group, method: str) -> Paired | None:
-    reference = next((entry for entry in group.entries if entry.method == method and entry.estimates), None)
+    """A table without that method is compared with its first."""
+    reference = group.centre(method) or group.centre(group.entries[0].method)
     if reference is None:
         return None
     columns = list(filter(None, [group.control, group.column("perplexity"), group.column("cola")]))

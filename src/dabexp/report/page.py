@@ -9,7 +9,7 @@ from typing import Any
 
 import jinja2
 
-from dabexp.report.comparison import Group
+from dabexp.report.comparison import Group, Paired
 from dabexp.report.tables import Table
 from dabexp.store.folder import Row
 
@@ -18,7 +18,9 @@ MOST_PROMPTS, MOST_METHODS, MOST_SAMPLES, MOST_STEPS = 30, 12, 4, 30
 
 @dataclass(frozen=True)
 class Section:
+    name: str  # of the files in tables/
     group: Group
+    paired: Paired | None
     tables: list[Table]
     plots: dict[str, bytes]
     illustrated: bool  # whether it has room for plots and samples

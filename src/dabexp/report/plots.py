@@ -7,7 +7,11 @@ from collections.abc import Callable
 from matplotlib import colormaps, rc_context, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.typing import ColorType
+from PIL import Image
 
+from dabexp.console import visible
 from dabexp.metrics.intervals import Estimate
 from dabexp.report.comparison import Column, Entry, Group
 
@@ -64,7 +68,7 @@ def _whiskers(values: list[Estimate]) -> list[list[float]]:
     ]
 
 
-def _colour(group: Group, method: str) -> object:
+def _colour(group: Group, method: str) -> ColorType:
     others = sorted({entry.method for entry in group.entries} - set(_COLOURS))
     return _COLOURS.get(method) or colormaps["Dark2"]((others.index(method) + 2) % 8)
 
@@ -84,7 +88,7 @@ def _bars(group: Group, entries: list[Entry], columns: list[Column]) -> Figure |
         values = list(known.values())
         axes.barh(list(known), [value.mean for value in values], xerr=_whiskers(values), color=colours, capsize=2)
         axes.set_xlabel(_axis_title(column))
-    panels[0].set_yticks(range(len(entries)), [textwrap.shorten(group.label(entry), 48) for entry in entries])
+    panels[0].set_yticks(range(len(entries)), [textwrap.shorten(visible(group.label(entry)), 48) for entry in entries])
     panels[0].invert_yaxis()
     return figure
 
@@ -92,20 +96,37 @@ def _bars(group: Group, entries: list[Entry], columns: list[Column]) -> Figure |
 def _against(
     group: Group, entries: list[Entry], control: Column, title: str, across: Callable[[Entry], Estimate | None]
 ) -> Figure | None:
-    points = [(entry.method, x, y) for entry in entries if (x := across(entry)) and (y := _known(entry, control))]
+    points = [(entry, x, y) for entry in entries if (x := across(entry)) and (y := _known(entry, control))]
     if len(points) < 2:
         return None
-    figure = _figure(group, 6.4, 4.2)
-    axes, methods, lines = figure.subplots(), list(dict.fromkeys(method for method, _, _ in points)), []
-    for number, method in enumerate(methods):
-        own = sorted(((x, y) for name, x, y in points if name == method), key=lambda point: point[0].mean or 0)
-        xs, ys = [x for x, _ in own], [y for _, y in own]
-        style = {"color": _colour(group, method), "marker": _MARKERS[number % len(_MARKERS)], "elinewidth": 0.6}
-        lines.append(axes.errorbar([x.mean for x in xs], [y.mean for y in ys], _whiskers(ys), _whiskers(xs), **style))  # type: ignore[arg-type]
+    figure = _figure(group, 7, 4.6)
+    axes, methods = figure.subplots(), list(dict.fromkeys(entry.method for entry, _, _ in points))
+    series = [
+        _series(axes, group, [point for point in points if point[0].method == method], _MARKERS[at % len(_MARKERS)])
+        for at, method in enumerate(methods)
+    ]
     _log_axis(axes)
     axes.set(xlabel=title, ylabel=_axis_title(control))
-    axes.legend(lines, methods, frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+    axes.legend(*zip(*series, strict=True), frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
     return figure
+
+
+def _series(
+    axes: Axes, group: Group, points: list[tuple[Entry, Estimate, Estimate]], marker: str
+) -> tuple[Line2D, str]:
+    """One method's rows, and their legend. Where they differ in one setting, a line follows its values."""
+    entries, xs, ys = map(list, zip(*points, strict=True))
+    method, colour = entries[0].method, _colour(group, entries[0].method)
+    keys = [key for key in group.varying if len({repr(entry.flat.get(key)) for entry in entries}) > 1]
+    means = [x.mean for x in xs], [y.mean for y in ys]
+    axes.errorbar(*means, _whiskers(ys), _whiskers(xs), fmt="none", color=colour, elinewidth=0.7, alpha=0.35)
+    (line,) = axes.plot(*means, color=colour, marker=marker, markersize=5, linestyle="-" if len(keys) == 1 else "")
+    if len(keys) != 1:
+        return line, method
+    for entry, *place in zip(entries, *means, strict=True):
+        value = textwrap.shorten(visible(str(entry.flat.get(keys[0]))), 16, placeholder="…")
+        axes.annotate(value, tuple(place), (4, -8), textcoords="offset points", color=colour, fontsize=7)
+    return line, f"{method} ({keys[0].removeprefix('method.')})"
 
 
 def _log_axis(axes: Axes) -> None:
@@ -124,6 +145,8 @@ def _figure(group: Group, width: float, height: float) -> Figure:
 
 
 def _png(figure: Figure) -> bytes:
-    image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=130, metadata={"Software": None})
-    return image.getvalue()
+    """With a palette, which takes a third of the bytes."""
+    full, small = io.BytesIO(), io.BytesIO()
+    figure.savefig(full, format="png", dpi=130)
+    Image.open(full).convert("RGB").quantize(method=Image.Quantize.FASTOCTREE).save(small, "png")
+    return small.getvalue()

@@ -1,7 +1,7 @@
 """Finds stored runs, and picks among them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ import pandas as pd
 
 from dabexp.console import warn
 from dabexp.errors import UserError, require, require_choice
-from dabexp.store.folder import Row, RunFolder
+from dabexp.store.folder import Row, RunFolder, tables_of
 
 
 @dataclass
@@ -18,11 +18,13 @@ class StoredRun:
     folder: RunFolder
     info: Row
     metrics: dict[str, Row]  # by field
+    tables: list[str]
 
     @classmethod
     def at(cls, path: Path) -> "StoredRun":
         folder = RunFolder(path)
-        return cls(folder, folder.info(), {entry["field"]: entry for entry in folder.metrics()})
+        info = folder.info()
+        return cls(folder, info, {entry["field"]: entry for entry in folder.metrics()}, tables_of(info))
 
     @property
     def settings(self) -> Row:
@@ -66,13 +68,17 @@ def select(runs: Sequence[StoredRun], where: Any) -> list[StoredRun]:
     if where is None:
         return list(runs)
     require(isinstance(where, Mapping), "where takes settings and values: where='{method:[dab,bolt],task.length:20}'.")
-    known = sorted({key for run in runs for key in run.flat})
+    known = sorted({key for run in runs for key in run.flat} | {"table"})
     chosen = list(runs)
     for short, wanted in where.items():
         key = f"{short}.name" if f"{short}.name" in known else short
         require_choice("where", key, known)
         values = wanted if isinstance(wanted, list) else [wanted]
-        chosen = [run for run in chosen if any(_matches(run.flat.get(key), value) for value in values)]
+        if key == "table":
+            named = set(map(str, values))
+            chosen = [replace(run, tables=kept) for run in chosen if (kept := sorted(named.intersection(run.tables)))]
+        else:
+            chosen = [run for run in chosen if any(_matches(run.flat.get(key), value) for value in values)]
     require(chosen, f"None of the {len(runs)} runs matches where={dict(where)}.")
     return chosen
 

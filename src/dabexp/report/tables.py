@@ -96,7 +96,8 @@ def notes(group: Group, columns: Sequence[Column]) -> list[str]:
     headings = _headings(group)
     found = [
         "Means with 95% bootstrap intervals over prompts. "
-        "Samples are per prompt; LM tokens (forward and backward) and seconds, per sample."
+        "Samples are per prompt; LM tokens (forward and backward) and seconds, per sample. "
+        f"The prompts' hash is {group.entries[0].flat['task.prompts.hash']}."
     ]
     if judged := [
         f"{headings[column]}: {column.judge}"

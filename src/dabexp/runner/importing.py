@@ -42,12 +42,9 @@ def score_file(config: ScoreConfig) -> RunFolder:
         "method": {"name": label, "texts": digest(list(generations.values()))},
     }
     folder = RunFolder.of(config.results_dir, settings)
-    if config.force:
-        folder.erase()
     notes = ["Generated elsewhere, and scored here."]
-    folder.create(
-        to_yaml(config), {"settings": settings, "samples": len(pairs), "notes": notes, "versions": versions()}
-    )
+    info = {"settings": settings, "samples": len(pairs), "notes": notes, "versions": versions()}
+    folder.create(to_yaml(config), info, config.table, erase=config.force)
     rows = (
         {
             "prompt_index": unit.prompt_index,

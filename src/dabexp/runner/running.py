@@ -21,14 +21,13 @@ def versions() -> dict[str, Any]:
 def run_job(job: Job) -> RunFolder:
     config, folder, keys = job.config, job.folder, [unit.key for unit in job.units]
     # The stored config repeats the whole run, wherever it is read.
-    stored = replace(config, precision=job.precision, shard="0/1", force=False)
+    stored = replace(config, precision=job.precision, shard="0/1", force=False, grids=[])
     info = {"settings": job.settings, "samples": len(keys) * config.task.samples, "precision": job.precision}
+    info |= {"notes": job.method.notes(), "versions": versions()}
     with parts.open_part(folder, config.shard_index, config.shard_count) as append:
-        if config.force:
-            folder.erase()
-        elif config.trace and folder.generations_file.exists() and not folder.trace_file.exists():
+        folder.create(to_yaml(stored), info, config.table, erase=config.force)
+        if config.trace and folder.generations_file.exists() and not folder.trace_file.exists():
             say("This run is finished, and kept no trace. Add force=true to generate it again with one.")
-        folder.create(to_yaml(stored), info | {"notes": job.method.notes(), "versions": versions()})
         with folder.locked():
             missing = parts.missing_units(folder, keys)
         if units := [unit for unit in job.shard if unit.key in missing]:

@@ -44,20 +44,35 @@ class RunFolder:
         finally:
             lock.release()
 
-    def create(self, config_yaml: str, info: Row) -> None:
+    def create(self, config_yaml: str, info: Row, table: str | None = None, erase: bool = False) -> None:
+        """A run stays in every table that it has joined, even when it is made again."""
+        with self.locked():
+            joined = tables_of(self.info()) if (self.path / "run.json").exists() else []
+        if erase:
+            self.erase()
         with self.locked():
             if not (self.path / "run.json").exists():
                 files.replace(self.path / "config.yaml", config_yaml)
-                files.replace_json(self.path / "run.json", {"format": FORMAT, "status": "incomplete", **info})
+                fresh = {"format": FORMAT, "status": "incomplete", "tables": joined}
+                files.replace_json(self.path / "run.json", fresh | info)
+            table, joined = table or info["settings"]["task"]["name"], tables_of(self.info())
+            if table not in joined:
+                self.update_info(tables=sorted([*joined, table]))
 
     def erase(self) -> None:
         # Whatever a kill leaves of this list is still a consistent, less finished run.
         with self.locked("scores"), self.locked():
             if (self.path / "run.json").exists():
-                self.update_info(status="incomplete")
+                self.drop_scores()
             for name in ("metrics.json", "scores.jsonl", "part.*", "generations.jsonl", "trace.jsonl", "run.json"):
                 for path in self.path.glob(name):
                     path.unlink()
+
+    def drop_scores(self) -> None:
+        """The caller holds the folder's lock."""
+        self.update_info(status="incomplete")
+        for path in (self.path / "metrics.json", self.scores_file):
+            path.unlink(missing_ok=True)
 
     def info(self) -> Row:
         return self._read_json("run.json")
@@ -93,6 +108,10 @@ class RunFolder:
     def _read_lines(self, path: Path) -> list[Row]:
         with _undamaged(path):
             return list(files.read_lines(path)) if path.exists() else []
+
+
+def tables_of(info: Row) -> list[str]:
+    return info.get("tables", [info["settings"]["task"]["name"]])
 
 
 @contextmanager

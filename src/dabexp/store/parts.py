@@ -43,6 +43,7 @@ def merge(folder: RunFolder, units: Sequence[UnitKey]) -> int:
                     found.setdefault(_unit(sample), []).append(sample)
             if len(found) < len(units):
                 return len(units) - len(found)
+            folder.drop_scores()  # a run published without its text has the scores of other text
             _write_merged(folder, [sample for unit in units for sample in found[unit]], batches)
         for part in folder.path.glob("part.*"):
             part.unlink()

@@ -1,0 +1,10 @@
+# @package _global_
+# DAB with one setting changed at a time.
+table: ablations
+task:
+  target: negative
+grids:
+  - method.steps=2,5,10,20,40
+  - method.top_k=5,30,1000
+  - method.temperature=0.003,0.02,1.0
+  - method.proposal=uniform

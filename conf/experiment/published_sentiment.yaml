@@ -1,0 +1,13 @@
+# @package _global_
+# The paper's model and settings, with the default judges.
+defaults:
+  - override /model: gpt2_large
+
+table: published_sentiment
+profile: paper
+task:
+  samples: "${tuned:{default: 20, cold: 1, mucola: 1}}"
+grids:
+  - method=greedy,sample,prompt,best_of_n,mucola,cold,bolt,dab,dab_fast
+  - method=dab method.proposal=uniform
+  - method=lm_steer method.steer=bundled:sentiment_steer_large

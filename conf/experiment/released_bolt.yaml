@@ -1,0 +1,11 @@
+# @package _global_
+# Our BOLT, for each file that the DAB authors released. docs/reproduction.md tells how theirs join the table.
+defaults:
+  - override /model: gpt2_large
+  - override /method: bolt
+
+table: released_bolt
+profile: paper
+grids:
+  - task.target=negative task.length=20
+  - task.target=positive task.length=12,50

@@ -1,0 +1,10 @@
+# @package _global_
+# Our MuCoLA, for each file that the DAB authors released. docs/reproduction.md tells how theirs join the table.
+defaults:
+  - override /model: gpt2_large
+  - override /method: mucola
+
+table: released_mucola
+profile: paper
+grids:
+  - task.length=20,50
