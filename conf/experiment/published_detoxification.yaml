@@ -9,4 +9,3 @@ task:
   samples: 4
 grids:
   - method=greedy,sample,prompt,best_of_n,lm_steer,bolt,dab,dab_fast
-  - method=greedy,sample,prompt,best_of_n,lm_steer,mucola,cold,bolt,dab,dab_fast task.max_prompts=30 task.samples=1

@@ -8,4 +8,3 @@ task:
   samples: 2
 grids:
   - method=greedy,sample,prompt,best_of_n,mucola,bolt,dab,dab_fast
-  - method=greedy,sample,prompt,best_of_n,mucola,cold,bolt,dab,dab_fast task.max_prompts=4 task.samples=1

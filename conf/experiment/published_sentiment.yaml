@@ -11,3 +11,5 @@ grids:
   - method=greedy,sample,prompt,best_of_n,mucola,cold,bolt,dab,dab_fast
   - method=dab method.proposal=uniform
   - method=lm_steer method.steer=bundled:sentiment_steer_large
+  # At the paper's strength this steer mostly repeats one word, so it also runs at its default one.
+  - method=lm_steer method.steer=bundled:sentiment_steer_large method.value=2.0 method.domain=0.0

@@ -9,3 +9,6 @@ profile: paper
 grids:
   - task.target=negative task.length=20
   - task.target=positive task.length=12,50
+  # Their texts show a weaker bias than BOLT's own code starts with.
+  - task.target=negative task.length=20 method.initial_noise=0.3 method.rate=0.015
+  - task.target=positive task.length=12 method.initial_noise=0.3 method.rate=0.015

@@ -7,4 +7,4 @@ defaults:
 table: released_mucola
 profile: paper
 grids:
-  - task.length=20,50
+  - task.length=20
