@@ -20,8 +20,10 @@ lint: $(VENV)/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The published tables, and those of your own runs. With ARGS, only that report.
 tables: $(VENV)/installed
-	$(BIN)/dabexp report $(ARGS)
+	$(if $(ARGS),,$(BIN)/dabexp report results_dir=results/published)
+	$(if $(ARGS)$(wildcard results/runs),$(BIN)/dabexp report $(ARGS))
 
 benchmark: $(VENV)/installed
 	$(BIN)/python scripts/benchmark.py $(ARGS)
