@@ -1,28 +1,83 @@
-"""The published tables, and the README's figures, follow from the published runs."""
+"""The published tables follow from the published runs, those from their experiments, and the docs quote the tables."""
 
 import re
 import shutil
+from dataclasses import asdict
 from pathlib import Path
+
+import pytest
+from omegaconf import OmegaConf
+
+from dabexp.cli.grids import expand
+from dabexp.config.composing import checked, compose, config_loader
+from dabexp.config.schema import RunConfig
+from dabexp.report.runs import find_runs
 
 ROOT = Path(__file__).parent.parent
 PUBLISHED = ROOT / "results/published"
+FIGURE = r"[-+]?[\d.]+ \[[-+]?[\d.]+, [-+]?[\d.]+\]"
 
 
 def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
+def markdown(name):
+    return (PUBLISHED / f"tables/{name}.md").read_text().replace("**", "")
+
+
+def rows(text):
+    """Of the first table in the text, by heading."""
+    header, _, *body = (line[2:-2].split(" | ") for line in re.search(r"(?m)(^\|.*\n)+", text)[0].splitlines())
+    return [dict(zip(header, cells, strict=True)) for cells in body]
+
+
 def test_the_tables_rebuild_byte_for_byte(cli, tmp_path):
     shutil.copytree(PUBLISHED / "runs", tmp_path / "results/runs")
     assert cli("report")[0] == 0
     assert contents(tmp_path / "results/tables") == contents(PUBLISHED / "tables")
+    assert contents(tmp_path / "results/plots").keys() == contents(PUBLISHED / "plots").keys()
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in PUBLISHED.glob("tables/*.md")))
+def test_each_table_holds_its_experiments_jobs_and_no_others(name):
+    def decisive(config):
+        return repr([config[key] for key in ("task", "model", "constraint", "method", "decoding", "seed")])
+
+    with config_loader() as loader:
+        jobs = [
+            checked(compose(loader, "run", job), RunConfig) for job in expand(loader, "run", [f"experiment={name}"])
+        ]
+    ours = [run for run in find_runs(PUBLISHED) if name in run.tables and "method.texts" not in run.flat]
+    stored = [OmegaConf.to_container(OmegaConf.load(run.folder.path / "config.yaml")) for run in ours]
+    assert {job.table for job in jobs} == {name} and {run.info["status"] for run in ours} == {"complete"}
+    assert sorted(map(decisive, stored)) == sorted({decisive(asdict(job)) for job in jobs})
 
 
 def test_the_readmes_table_quotes_the_published_one():
-    tables = (PUBLISHED / "tables/sentiment.md").read_text().replace("**", "").split("### ")
-    (table,) = [text for text in tables if text.startswith("sentiment (negative); openai-community/gpt2; 15 prompts")]
-    rows = re.findall(r"^\| `(\w+)` \| (\d.*) \|$", (ROOT / "README.md").read_text(), re.MULTILINE)
-    assert rows
-    for method, cells in rows:
-        (published,) = [line for line in table.splitlines() if line.startswith(f"| {method} | bf16 |")]
-        assert set(cells.split(" | ")) <= set(published.strip("| ").split(" | "))
+    published = {
+        row["Method"] + ", uniform proposal" * (row["proposal"] == "uniform"): row
+        for row in rows(markdown("published_sentiment"))  # of LM-Steer's two, the last has the paper's settings
+    }
+    quoted = rows((ROOT / "README.md").read_text().replace("`", ""))
+    assert len(quoted) > 5
+    for row in quoted:
+        assert row | {"Method": None} == {heading: published[row["Method"]][heading] for heading in row} | {
+            "Method": None
+        }
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/reproduction.md"])
+def test_every_figure_with_an_interval_stands_in_a_published_table(page):
+    published = {figure for path in PUBLISHED.glob("tables/*.md") for figure in re.findall(FIGURE, markdown(path.stem))}
+    quoted = set(re.findall(FIGURE, " ".join((ROOT / page).read_text().split())))
+    assert quoted and quoted <= published
+
+
+def test_it_is_small_and_holds_no_path_and_no_text_that_it_should_not():
+    paths = [path for path in PUBLISHED.rglob("*") if path.is_file()]
+    assert sum(path.stat().st_size for path in paths) < 15e6
+    for run in find_runs(PUBLISHED):
+        withheld = run.flat["task.name"] == "detoxification" or "method.texts" in run.flat
+        assert run.folder.generations_file.exists() != withheld
+        assert not re.search(r": (/|~|\.\./)", (run.folder.path / "config.yaml").read_text())
