@@ -98,10 +98,11 @@ def test_help_is_a_short_page_that_does_not_import_torch(command):
     "base", [*(f"task={name}" for name in options("task")), *(f"experiment={name}" for name in options("experiment"))]
 )
 def test_every_config_composes_with_every_method(base):
+    as_released = base.startswith(("experiment=paper", "experiment=released_", "experiment=published_sentiment"))
     for name in options("method"):
         config = configure([base, f"method={name}", "task.classifier=any", "task.instruction=any"])
         method = instantiate(config.method, Method, "method")
-        assert (method.name, method.logit_scale) == (name, "paper" if config.profile == "paper" else "centred")
+        assert (method.name, method.logit_scale) == (name, "paper" if as_released else "centred")
         assert constraint_spec(config.constraint).kind == ("keywords" if "keywords" in base else "classifier")
 
 
