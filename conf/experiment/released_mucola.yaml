@@ -7,4 +7,5 @@ defaults:
 table: released_mucola
 profile: paper
 grids:
-  - task.length=20
+  - task.length=20 task.samples=4
+  - task.length=50 task.samples=1
