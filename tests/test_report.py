@@ -10,6 +10,9 @@ from stored import store_run
 
 import dabexp
 from dabexp import files
+from dabexp.report import plots
+from dabexp.report.comparison import group_runs
+from dabexp.report.runs import find_runs
 
 HOSTILE = r"=1+1 <script>alert(1)</script> a|b 5% _x_ [bold] *y* $z^$ \input{a} & #1 `c` Zürich 東京"
 
@@ -70,6 +73,22 @@ def test_an_ablation_is_compared_with_its_centre_and_a_table_without_dab_with_it
         store_run(root, method, 0.5, task={"length": 50})
     cli("report")
     assert set(table(root)["reference"].dropna()) == {"dab steps=5 weight=2", "sample"}
+
+
+def test_a_plots_legend_names_each_row_by_what_sets_it_apart(root, monkeypatch):
+    for steps, weight in ((1, 2), (5, 2), (9, 2), (5, 1), (5, 3)):
+        store_run(root, "dab", 0.5, steps=steps, weight=weight)
+    for rate in (0.1, 0.2):
+        store_run(root, "bolt", 0.5, steps=8, rate=rate)
+    monkeypatch.setattr(plots, "_png", lambda figure: figure.axes[0])
+    drawn = plots.draw(*group_runs(find_runs(root)))
+    ablation = ["dab steps=1", "dab weight=1", "dab", "dab weight=3", "dab steps=9"]
+    assert [text.get_text() for text in drawn["fluency"].get_legend().texts] == ["bolt (rate)", *ablation]
+    assert [text.get_text() for text in drawn["bars"].get_yticklabels()] == [
+        "bolt rate=0.1",
+        "bolt rate=0.2",
+        *ablation,
+    ]
 
 
 def test_a_run_stands_in_each_table_that_it_was_asked_for_even_when_made_again(cli, small, root):

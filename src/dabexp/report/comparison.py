@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import multimode
 from typing import Any
 
 import pandas as pd
@@ -138,8 +139,15 @@ class Group:
         return [key for key in keys if not (key.endswith(".revision") and key.replace(".revision", ".name") in keys)]
 
     def label(self, entry: Entry) -> str:
-        shown = [f"{key.removeprefix('method.')}={entry.flat[key]}" for key in self.varying if key in entry.flat]
-        return " ".join([entry.method, *shown])
+        return _label(entry, self.varying)
+
+    def short_label(self, entry: Entry) -> str:
+        """Leaves out a setting that has its commonest value, so an ablation's rows name only their change."""
+        return _label(entry, [key for key in self.varying if not self._is_usual(entry, key)])
+
+    def _is_usual(self, entry: Entry, key: str) -> bool:
+        peers = [other for other in self.entries if other.method == entry.method or not key.startswith("method.")]
+        return multimode(repr(peer.flat.get(key)) for peer in peers) == [repr(entry.flat.get(key))]
 
     def centre(self, method: str) -> Entry | None:
         """The method's row that is most like its others: in an ablation, the one that they each depart from."""
@@ -188,6 +196,11 @@ def group_runs(runs: Sequence[StoredRun]) -> list[Group]:
         entries = [Entry(sorted(pool, key=lambda run: run.flat.get("seed", 0))) for pool in pools.values()]
         groups.append(Group(str(key), sorted(entries, key=_row_order)))
     return sorted(groups, key=lambda group: (group.title, group.key))
+
+
+def _label(entry: Entry, keys: Sequence[str]) -> str:
+    shown = [f"{key.removeprefix('method.')}={entry.flat[key]}" for key in keys if key in entry.flat]
+    return " ".join([entry.method, *shown])
 
 
 def _comparable(run: StoredRun) -> str:

@@ -44,7 +44,7 @@ def _samples(group: Group) -> dict[str, Any]:
             if key not in prompts and len(prompts) < MOST_PROMPTS:
                 prompts[key] = {"prompt": sample["prompt"], "topic": sample["topic"], "methods": defaultdict(list)}
             if key in prompts and sample["sample_index"] < MOST_SAMPLES:
-                prompts[key]["methods"][group.label(entry)].append(sample["continuation"])
+                prompts[key]["methods"][group.short_label(entry)].append(sample["continuation"])
     return {"prompts": list(prompts.values()), "most": (MOST_PROMPTS, MOST_METHODS, MOST_SAMPLES)}
 
 

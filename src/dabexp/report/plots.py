@@ -3,6 +3,7 @@
 import io
 import textwrap
 from collections.abc import Callable
+from itertools import cycle
 
 from matplotlib import colormaps, rc_context, ticker
 from matplotlib.axes import Axes
@@ -29,7 +30,8 @@ _COLOURS = {
     "dab": "#0072b2",
     "dab_fast": "#6a3d9a",
 }
-_MARKERS = "osD^v<>Ph"
+_MARKERS = "osD^v<>Ph*Xpd+x1"
+Point = tuple[Entry, Estimate, Estimate]  # a row, across, and up
 
 
 def draw(group: Group) -> dict[str, bytes]:
@@ -77,6 +79,10 @@ def _axis_title(column: Column) -> str:
     return f"{column.kind.title} ({'lower' if column.kind.lower_is_better else 'higher'} is better)"
 
 
+def _caption(group: Group, entry: Entry) -> str:
+    return textwrap.fill(visible(group.short_label(entry)), 40, max_lines=2)
+
+
 def _bars(group: Group, entries: list[Entry], columns: list[Column]) -> Figure | None:
     if len(entries) > MOST_BARS:
         return None
@@ -88,7 +94,7 @@ def _bars(group: Group, entries: list[Entry], columns: list[Column]) -> Figure |
         values = list(known.values())
         axes.barh(list(known), [value.mean for value in values], xerr=_whiskers(values), color=colours, capsize=2)
         axes.set_xlabel(_axis_title(column))
-    panels[0].set_yticks(range(len(entries)), [textwrap.shorten(visible(group.label(entry)), 48) for entry in entries])
+    panels[0].set_yticks(range(len(entries)), [_caption(group, entry) for entry in entries])
     panels[0].invert_yaxis()
     return figure
 
@@ -100,33 +106,41 @@ def _against(
     if len(points) < 2:
         return None
     figure = _figure(group, 7, 4.6)
-    axes, methods = figure.subplots(), list(dict.fromkeys(entry.method for entry, _, _ in points))
-    series = [
-        _series(axes, group, [point for point in points if point[0].method == method], _MARKERS[at % len(_MARKERS)])
-        for at, method in enumerate(methods)
-    ]
+    axes = figure.subplots()
+    series = [_series(axes, group, *found) for found in zip(_split(group, points), cycle(_MARKERS))]
     _log_axis(axes)
     axes.set(xlabel=title, ylabel=_axis_title(control))
     axes.legend(*zip(*series, strict=True), frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
     return figure
 
 
-def _series(
-    axes: Axes, group: Group, points: list[tuple[Entry, Estimate, Estimate]], marker: str
-) -> tuple[Line2D, str]:
-    """One method's rows, and their legend. Where they differ in one setting, a line follows its values."""
+def _split(group: Group, points: list[Point]) -> list[list[Point]]:
+    """A series for each method. Rows that no line can join get one each, while there are markers enough."""
+    methods = dict.fromkeys(entry.method for entry, _, _ in points)
+    whole = [[point for point in points if point[0].method == method] for method in methods]
+    apart = [part for rows in whole for part in ([rows] if _swept(group, rows) else [[row] for row in rows])]
+    return apart if len(apart) <= len(_MARKERS) else whole
+
+
+def _swept(group: Group, points: list[Point]) -> str | None:
+    """The setting in which the rows differ, if it is one, and a number."""
+    keys = [key for key in group.varying if len({repr(entry.flat.get(key)) for entry, _, _ in points}) > 1]
+    numeric = len(keys) == 1 and all(type(entry.flat.get(keys[0])) in (int, float) for entry, _, _ in points)
+    return keys[0] if numeric else None
+
+
+def _series(axes: Axes, group: Group, points: list[Point], marker: str) -> tuple[Line2D, str]:
+    """Rows of one method, and their legend. A line follows the values of a swept setting."""
     entries, xs, ys = map(list, zip(*points, strict=True))
-    method, colour = entries[0].method, _colour(group, entries[0].method)
-    keys = [key for key in group.varying if len({repr(entry.flat.get(key)) for entry in entries}) > 1]
+    method, colour, key = entries[0].method, _colour(group, entries[0].method), _swept(group, points)
     means = [x.mean for x in xs], [y.mean for y in ys]
     axes.errorbar(*means, _whiskers(ys), _whiskers(xs), fmt="none", color=colour, elinewidth=0.7, alpha=0.35)
-    (line,) = axes.plot(*means, color=colour, marker=marker, markersize=5, linestyle="-" if len(keys) == 1 else "")
-    if len(keys) != 1:
-        return line, method
+    (line,) = axes.plot(*means, color=colour, marker=marker, markersize=5, linestyle="-" if key else "")
+    if key is None:
+        return line, _caption(group, entries[0]) if len(entries) == 1 else method
     for entry, *place in zip(entries, *means, strict=True):
-        value = textwrap.shorten(visible(str(entry.flat.get(keys[0]))), 16, placeholder="…")
-        axes.annotate(value, tuple(place), (4, -8), textcoords="offset points", color=colour, fontsize=7)
-    return line, f"{method} ({keys[0].removeprefix('method.')})"
+        axes.annotate(str(entry.flat[key]), tuple(place), (4, -8), textcoords="offset points", color=colour, fontsize=7)
+    return line, f"{method} ({key.removeprefix('method.')})"
 
 
 def _log_axis(axes: Axes) -> None:
