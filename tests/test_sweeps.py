@@ -48,6 +48,8 @@ def test_a_failed_job_is_named_and_stops_no_other(cli, small, tmp_path, monkeypa
     code, out, err = cli("-m", *small, "method=greedy,sample", "task.length=0,5")
     assert code == 1 and "3 of 4 jobs failed" in err and "sample on sentiment" in out
     assert "task.length=5 method=greedy: ZeroDivisionError" in err
+    summary = err.partition("jobs failed.")[2]
+    assert "task.length=0 method=greedy,\n  task.length=0 method=sample: " in summary  # one cause, given once
     assert len(list(tmp_path.glob("results/runs/*/*/*/metrics.json"))) == 1
 
 

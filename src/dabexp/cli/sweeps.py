@@ -1,6 +1,7 @@
 """Runs one job or many. All are checked first, and one that fails does not stop the others."""
 
 import traceback
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -116,8 +117,13 @@ class Sweep:
                 self._attempt(item, partial(tracked, item.config, partial(_raise, item.error)))
 
     def _raise_failures(self) -> None:
-        if failed := [f"  {item.name}: {explain(item.error)}" for item in self.items if item.error]:
-            raise UserError("\n".join([f"{len(failed)} of {len(self.items)} jobs failed.", *failed]))
+        names_by_cause = defaultdict(list)
+        for item in self.items:
+            if item.error:
+                names_by_cause[explain(item.error)].append(f"  {item.name}")
+        if failed := sum(map(len, names_by_cause.values())):
+            lists = [",\n".join(names) + f": {cause}" for cause, names in names_by_cause.items()]
+            raise UserError("\n".join([f"{failed} of {len(self.items)} jobs failed.", *lists]))
 
 
 def _raise(error: BaseException) -> NoReturn:
