@@ -6,13 +6,15 @@ from html.parser import HTMLParser
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
+from rich.console import Console
 from stored import store_run
 
 import dabexp
 from dabexp import files
-from dabexp.report import plots
+from dabexp.report import plots, terminal
 from dabexp.report.comparison import group_runs
 from dabexp.report.runs import find_runs
+from dabexp.report.tables import Cell, Table
 
 HOSTILE = r"=1+1 <script>alert(1)</script> a|b 5% _x_ [bold] *y* $z^$ \input{a} & #1 `c` Zürich 東京"
 
@@ -89,6 +91,16 @@ def test_a_plots_legend_names_each_row_by_what_sets_it_apart(root, monkeypatch):
         "bolt rate=0.2",
         *ablation,
     ]
+
+
+@pytest.mark.parametrize("labels", [["word " * 30], ["x" * 200], ["a/long/folder/name"] * 6])
+def test_long_labels_leave_the_figures_whole_in_a_narrow_terminal(labels, capsys, monkeypatch):
+    monkeypatch.setattr(terminal, "out", Console(width=80))
+    figures = [Cell("0.123", "[0.100, 0.150]"), Cell("1,234,567")]
+    header = ["Label"] * len(labels) + ["Score", "Tokens"]
+    terminal.print_table(Table("Title", header, [[*map(Cell, labels), *figures]], len(labels)))
+    printed = capsys.readouterr().out
+    assert all(figure in printed for figure in ("0.123", "[0.100, 0.150]", "1,234,567"))
 
 
 def test_a_run_stands_in_each_table_that_it_was_asked_for_even_when_made_again(cli, small, root):

@@ -12,6 +12,7 @@ from dabexp.report.comparison import Group, group_runs
 from dabexp.report.runs import StoredRun
 
 SAMPLES_SHOWN = 5
+WRAP_LABELS_AT = 30
 
 
 def print_runs(runs: Sequence[StoredRun]) -> None:
@@ -31,6 +32,7 @@ def print_table(table: tables.Table) -> None:
         2 + max(len(part) for part in [*heading.split(), *(line for cell in cells for line in cell.plain.split("\n"))])
         for heading, cells in zip(table.header, columns, strict=True)
     ]
+    widths[: table.labels] = _label_widths(widths[: table.labels], widths[table.labels :])
     blocks: list[list[int]] = [[]]
     for at in range(table.labels, len(columns)):
         if blocks[-1] and sum(widths[column] for column in [*range(table.labels), *blocks[-1], at]) > out.width:
@@ -48,6 +50,15 @@ def print_table(table: tables.Table) -> None:
         out.print(grid, "")
     for note in table.notes:
         out.print(visible(note), style="dim")
+
+
+def _label_widths(labels: list[int], figures: list[int]) -> list[int]:
+    """Labels wrap, the longest first, so that no figure is squeezed out."""
+    if sum(labels) + sum(figures) > out.width:
+        labels = [min(width, WRAP_LABELS_AT) for width in labels]
+    while sum(labels) + max(figures, default=0) > out.width and max(labels) > 3:
+        labels[labels.index(max(labels))] -= 1
+    return labels
 
 
 def _text(cell: tables.Cell) -> Text:
