@@ -131,6 +131,19 @@ def test_a_packed_layer_has_a_plain_layers_values_and_gradients():
     torch.testing.assert_close(*(torch.autograd.grad(out.square().sum(), inputs) for out in (packed, plain)))
 
 
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+def test_bf16_on_a_cpu_without_it_is_an_fp32_product_rounded_once(monkeypatch):
+    monkeypatch.setattr("dabexp.engine.packed._has_bf16_kernel", lambda: False)
+    generator = torch.Generator().manual_seed(0)
+    weight, bias, inputs = (torch.randn(shape, generator=generator).bfloat16() for shape in ((24, 16), (24,), (5, 16)))
+    layer = frozen_linear(weight, bias)
+    outputs = layer(inputs.requires_grad_())
+    assert layer.packed.dtype == torch.float32
+    torch.testing.assert_close(outputs, (inputs.float() @ weight.float().T + bias).bfloat16())
+    gradient = torch.autograd.grad(outputs.sum(), inputs)[0]
+    torch.testing.assert_close(gradient, weight.float().sum(0).bfloat16().expand(5, 16))
+
+
 def test_noise_belongs_to_the_chain_and_not_to_the_batch(models):
     chains = chains_for(engine_for(models.gpt2))
     rows, ids = torch.tensor([7, 2]), torch.arange(4000).expand(len(chains), -1)

@@ -14,17 +14,22 @@ _TYPICAL_ROWS = 64
 
 
 def can_pack(weight: Tensor) -> bool:
-    if weight.device.type != "cpu" or not torch.backends.mkldnn.is_available():
-        return False
-    return weight.dtype == torch.float32 or bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    return weight.device.type == "cpu" and torch.backends.mkldnn.is_available()
+
+
+def _has_bf16_kernel() -> bool:
+    return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
 def _pack(weight: Tensor) -> Tensor:
+    # A bf16 kernel sums in fp32 too, and torch's stand-in for one is up to 100 times slower.
+    weight = weight if _has_bf16_kernel() else weight.float()
     return torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), _TYPICAL_ROWS)
 
 
 def _product(inputs: Tensor, packed: Tensor, bias: Tensor | None) -> Tensor:
-    return torch.ops.mkldnn._linear_pointwise(inputs.contiguous(), packed, bias, "none", [], "")
+    outputs = torch.ops.mkldnn._linear_pointwise(inputs.to(packed.dtype).contiguous(), packed, bias, "none", [], "")
+    return outputs.to(inputs.dtype)
 
 
 class PackedLinear(nn.Module):
@@ -33,7 +38,7 @@ class PackedLinear(nn.Module):
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:  # [out, in], [out]
         super().__init__()
         self.packed = _pack(weight)
-        self.bias = None if bias is None else bias.detach().clone()
+        self.bias = None if bias is None else bias.detach().to(self.packed.dtype, copy=True)
 
     @cached_property
     def transposed(self) -> Tensor:
