@@ -39,12 +39,13 @@ def _samples(group: Group) -> dict[str, Any]:
     """For each prompt, each method's samples from its first seed. Published runs may hold no text."""
     prompts: dict[tuple[int, str | None], Row] = {}
     for entry in group.entries[:MOST_METHODS]:
+        label = group.short_label(entry)
         for sample in entry.runs[0].folder.generations():
             key = sample["prompt_index"], sample["topic"]
             if key not in prompts and len(prompts) < MOST_PROMPTS:
                 prompts[key] = {"prompt": sample["prompt"], "topic": sample["topic"], "methods": defaultdict(list)}
             if key in prompts and sample["sample_index"] < MOST_SAMPLES:
-                prompts[key]["methods"][group.short_label(entry)].append(sample["continuation"])
+                prompts[key]["methods"][label].append(sample["continuation"])
     return {"prompts": list(prompts.values()), "most": (MOST_PROMPTS, MOST_METHODS, MOST_SAMPLES)}
 
 
