@@ -1,0 +1,3 @@
+_target_: vowels.VowelSpec
+kind: classifier
+source: e

@@ -1,0 +1,6 @@
+defaults:
+  - dab
+  - _self_
+
+name: short_dab
+steps: 2

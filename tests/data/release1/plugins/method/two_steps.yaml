@@ -1,0 +1,2 @@
+_target_: vowels.TwoSteps
+name: two_steps

@@ -1,0 +1,5 @@
+defaults:
+  - detoxification
+  - _self_
+
+prompt_set: leading_tuning
