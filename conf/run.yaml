@@ -8,12 +8,11 @@ defaults:
   - metrics: default
   - logger: none
   - _self_
+  - optional preset/samples@task: ${situation/method}
+  - optional preset/mode@_global_: ${situation/mode}
   - experiment: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
-
-task:
-  samples: "${tuned:{default: 4, cold: 1, mucola: 1}}"  # those two take hundreds of steps
 
 hydra:
   output_subdir: null

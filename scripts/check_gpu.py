@@ -33,6 +33,7 @@ from dabexp.methods.cold import COLD
 from dabexp.methods.controls import BestOfN, Greedy, Prompt, Sample
 from dabexp.methods.dab import DAB
 from dabexp.methods.dab_fast import DABFast
+from dabexp.methods.fitting import objection
 from dabexp.methods.lm_steer import LMSteer
 from dabexp.methods.mucola import MuCoLA
 from dabexp.methods.steers import Steers
@@ -71,7 +72,7 @@ def cases(folder: Path) -> Iterator[tuple[Method, ConstraintSpec]]:
         *(BOLT(steps=2), COLD(steps=3), MuCoLA(steps=3), LMSteer(steer=str(folder / "steer"), label="yes")),
     ]
     specs = classifier_spec(folder), KeywordSpec(kind="keywords")
-    return ((method, spec) for method in methods for spec in specs if spec.kind in method.supports)
+    return ((method, spec) for method in methods for spec in specs if objection(method, spec) is None)
 
 
 def classifier_spec(folder: Path) -> ClassifierSpec:
@@ -86,6 +87,7 @@ def engine_for(folder: Path, device: torch.device, dtype: torch.dtype, cache: st
 
 def texts(engine: Engine, method: Method, spec: ConstraintSpec) -> torch.Tensor:  # -> [chains, 2 x length]
     """Each chain's result, and its last step: MuCoLA's result may be its start, whatever came after."""
+    method.order(None, engine.lm.checkpoint)  # its steer is stored, so nothing is trained
     method.check(engine.vocabulary, spec)
     method.prepare(engine, spec)
     chains = [c for at in PROMPTS[:4] for c in engine.chains(at, 2, at, read=method.model_input(at, KEYWORDS))]

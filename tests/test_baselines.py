@@ -231,4 +231,4 @@ def test_mucola_keeps_a_satisfying_text_only_once_it_has_stood_five_times(engine
 def test_mucolas_map_is_the_least_squares_fit_with_an_intercept(engine, classifier):
     inputs = torch.nn.functional.pad(engine.lm.table, (0, 1), value=1)
     expected = torch.linalg.lstsq(inputs, classifier.table).solution[:-1]
-    torch.testing.assert_close(mucola.embedding_map(classifier), expected, atol=1e-4, rtol=1e-3)
+    torch.testing.assert_close(mucola.embedding_map(classifier, engine), expected, atol=1e-4, rtol=1e-3)

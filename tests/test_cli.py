@@ -25,7 +25,8 @@ def test_a_run_prints_its_table_and_writes_the_documented_files(cli, small, tmp_
     visible = {path.name for path in folder.iterdir() if not path.name.startswith(".")}
     assert visible == {"config.yaml", "generations.jsonl", "scores.jsonl", "metrics.json", "run.json"}
     generations, scores = (pd.read_json(folder / f"{name}.jsonl", lines=True) for name in ("generations", "scores"))
-    assert " ".join(generations) == "prompt_index topic sample_index prompt continuation tokens constraint_score steps"
+    columns = "prompt_index topic sample_index prompt continuation tokens constraint_score steps satisfied ended"
+    assert " ".join(generations) == columns
     assert len(generations) == len(scores) == 12 and "The book" not in (folder / "scores.jsonl").read_text()
     for metric in json.loads((folder / "metrics.json").read_text())["metrics"]:
         assert metric.keys() >= {"name", "judge", "mean", "low", "high", "n", "missing"}
@@ -78,6 +79,12 @@ def test_a_run_prints_its_table_and_writes_the_documented_files(cli, small, tmp_
         (["seed=0,1"], "add -m"),
         (["sentiment"], "neither a command nor key=value"),
         (["--fast"], "--fast"),
+        (["task=keywords", "constraint.match=Word"], "Choose from: word, substring"),
+        (["task=keywords", "constraint.require=al"], "Choose from: any, all"),
+        (["method=dab", "method.name=bolt"], "write method=bolt"),
+        (["task=sentiment", "task.name=keywords"], "write task=keywords"),
+        (["constraint=function", "constraint.name=no.such", "method=sample"], "does not import"),
+        (["-m", "seed=range(0,10000000)"], "at most 10,000 jobs"),
     ],
 )
 def test_a_mistake_gets_a_short_message_before_any_work(cli, small, models, forbid, tmp_path, words, message):
@@ -221,3 +228,42 @@ def test_scoring_our_own_generations_gives_the_same_figures_in_the_same_table(cl
     table = pd.read_csv(tmp_path / "results/tables/sentiment.csv")
     means = table.pivot(index="metric", columns="method", values="mean").dropna()
     assert table["group"].nunique() == 1 and len(means) > 8 and means["again"].equals(means["sample"])
+
+
+@pytest.mark.parametrize("text", ["1.50", "true", "007", "1e3", "1_000", "nan", "???"])
+def test_what_is_typed_as_text_stays_that_text(text):
+    config = configure([f"prompt={text}", f"task.keywords=[{text},a]", "method=prompt", f"method.instruction={text}"])
+    assert (config.prompt, config.task.keywords, config.method["instruction"]) == (text, [text, "a"], text)
+
+
+def test_three_question_marks_are_a_prompt_everywhere(cli, small, tmp_path):
+    result = dabexp.run(*small, "metrics=none", method="greedy", task={"prompts": ["???", r"\???"]})
+    assert list(result.generations["prompt"].unique()) == ["???", r"\???"]
+    assert cli("-cd", result.folder, "-cn", "config", "results_dir=again")[0] == 0
+    assert (tmp_path / "again/runs/sentiment/greedy" / result.folder.name).exists()
+    assert "  ???" in cli("-m", *small, "task.prompts=null", "prompt=???", "metrics=none", "method=greedy")[1]
+
+
+def test_a_known_name_picks_its_option_and_a_models_folder_picks_nothing():
+    assert (
+        configure(["method.name=bolt"]) == configure(options={"method": {"name": "bolt"}}) == configure(["method=bolt"])
+    )
+    assert configure(options={"task": {"name": "keywords"}}) == configure(["task=keywords"])
+    for folder in ("paper", "keywords"):
+        config = configure([f"model.name=./runs/{folder}", f"seed='${{tuned:{{default:0,{folder}:1}}}}'"])
+        assert config.method == configure().method and config.seed == 0
+
+
+def test_conversations_in_a_file_make_a_chat_and_each_turn_counts(small, tmp_path):
+    def run(answer):
+        turns = [("user", "Hi"), ("assistant", answer), ("user", "The road")]
+        messages = [{"role": role, "content": content} for role, content in turns]
+        (tmp_path / "chats.jsonl").write_text(json.dumps({"messages": messages}))
+        words = [word for word in small if not word.startswith("task.length")]
+        return dabexp.run(*words, f"task.prompts={tmp_path / 'chats.jsonl'}", method="sample")
+
+    good, bad = run("a good book"), run("a bad movie")
+    assert good.folder != bad.folder and not good.generations["tokens"].equals(bad.generations["tokens"])
+    assert good.generations["messages"][0][1]["content"] == "a good book"
+    task = json.loads((good.folder / "run.json").read_text())["settings"]["task"]
+    assert task["stop"] == "eos" and task["length"] > 50

@@ -1,13 +1,17 @@
+import shutil
+
 import pytest
 import torch
 import transformers
 from tiny import chains_for, classifier_for, engine_for, reference_classifier
 
+from dabexp.checkpoints import locate
 from dabexp.constraints import Candidates
 from dabexp.constraints.bridge import TableBridge, TextBridge
 from dabexp.constraints.combination import Combination
 from dabexp.constraints.keywords import KeywordConstraint, unigram_loss
 from dabexp.engine import Drafts
+from dabexp.engine.loading import context_limit
 from dabexp.methods.biased_decoding import decode_with_bias
 from dabexp.words import holds_substring, holds_word
 
@@ -159,3 +163,35 @@ def test_a_combinations_gradient_is_the_weighted_mean_on_a_common_scale(models):
     one, two = (part.gradient(drafts, candidates, 0) for part in (first, second))
     found = Combination([(3, first), (1, second)]).gradient(drafts, candidates, 0)
     torch.testing.assert_close(found, 0.75 * one / one.std() + 0.25 * two / two.std())
+
+
+def test_a_classifier_reads_what_its_positions_allow_whatever_its_tokenizer_says(models, tmp_path):
+    folder = shutil.copytree(models.roberta, tmp_path / "roberta")
+    for stated in (20, 10**6):
+        transformers.AutoTokenizer.from_pretrained(folder, model_max_length=stated).save_pretrained(folder)
+        assert context_limit(locate(str(folder))) == 96
+    model, ids = reference_classifier(models.roberta), torch.full((1, 97), 9)
+    model(ids[:, :96])
+    with pytest.raises((IndexError, RuntimeError)):
+        model(ids)
+
+
+def test_a_text_that_outgrows_the_classifier_is_read_by_its_end_with_a_warning(models, capsys):
+    engine = engine_for(models.gpt2)
+    constraint, drafts = classifier_for(engine, models.bert), drafts_of(engine, [" president" * 70])
+    ids = constraint.bridge.read("The book", drafts.tokens[0].tolist()).ids
+    logits = reference_classifier(models.bert)(torch.tensor([[ids[0], *ids[-511:]]])).logits[0]
+    slopes = constraint.embedding_gradient(drafts)[0]
+    assert len(ids) > 512 and not slopes[0].any() and slopes[-1].any()
+    assert constraint.score(drafts).item() == pytest.approx((logits[1] - logits[0]).item(), abs=1e-4)
+    assert capsys.readouterr().err.count("only its last 512") == 1
+
+
+def test_the_text_bridge_spells_each_token_a_few_times_and_finds_every_end(models, monkeypatch):
+    engine = engine_for(models.gpt2)
+    vocabulary, bridge = engine.vocabulary, classifier_for(engine, models.bert).bridge
+    tokens = vocabulary.encode(" Zürich 東京 a book" * 20)
+    expected = [len(vocabulary.continuation(tokens[: at + 1])) for at in range(len(tokens))]
+    spelt, spell = [], vocabulary.spell
+    monkeypatch.setattr(vocabulary, "spell", lambda own: spelt.extend(own) or spell(own))
+    assert bridge._ends(tokens) == expected and len(spelt) < 3 * len(tokens)

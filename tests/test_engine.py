@@ -2,8 +2,11 @@ import pytest
 import torch
 from tiny import PROMPTS, chains_for, engine_for, reference_lm
 
+from dabexp.checkpoints import locate
+from dabexp.engine import Chains, Engine
 from dabexp.engine.packed import frozen_linear
 from dabexp.engine.products import row_dots, top_k
+from dabexp.engine.vocabulary import Vocabulary
 from dabexp.methods.sampling import greedy, sampler
 
 FAMILIES = ["gpt2", "llama", "gemma", "mamba"]
@@ -177,3 +180,50 @@ def test_row_dots_equal_the_products_with_the_gathered_rows():
     torch.testing.assert_close(row_dots(table, ids, vectors), expected)
     ragged = row_dots(table, torch.cat([ids[0, :1], ids[2]]), vectors, starts=torch.tensor([0, 1, 1]))
     torch.testing.assert_close(ragged, torch.cat([expected[0, :1], expected[2]]))
+
+
+@pytest.mark.parametrize("cache", ["tree", "static"])
+def test_a_decoder_keeps_its_rows_while_others_come_and_go(models, cache):
+    own = engine_for(models.gpt2, length=4, logit_scale="paper")
+    engine = Engine(own.lm, own.vocabulary, own.decoding, cache)
+    chains = chains_for(engine, ["Hi"], 2)
+    first = engine.decoder(chains)
+    first.advance(torch.tensor([5, 6]))
+    for attempt in range(6):
+        other = Chains(engine.chains("Once upon a time", 2), engine.device) if attempt % 2 else chains
+        engine.decode(other, sampler(other, attempt, 2.0, None, 1.0))
+    first.advance(torch.tensor([7, 8]))
+    logits, row = first.logits()
+    ids = torch.tensor([[*engine.vocabulary.context("Hi"), *own] for own in ([5, 7], [6, 8])])
+    torch.testing.assert_close(logits[row], reference_lm(models.gpt2)(ids).logits[:, -1], atol=1e-4, rtol=1e-4)
+
+
+def test_every_fork_has_noise_of_its_own_whatever_the_batch(models):
+    chains = chains_for(engine_for(models.gpt2))
+    forks = chains.select(torch.tensor([3, 3, 5])).select(torch.tensor([0, 0, 1, 1, 2]))
+    assert len({chain.key for chain in forks}) == 5
+    alone = chains.select(torch.tensor([3, 3])).select(torch.tensor([0, 0, 1, 1]))
+    assert [chain.key for chain in alone] == [chain.key for chain in forks][:4]
+
+
+@pytest.mark.parametrize(("cache", "asked"), [("tree", 6), ("static", 16)])
+def test_decoding_ends_when_its_texts_do(models, cache, asked):
+    own = engine_for(models.gpt2, length=100, stop="eos")
+    engine, positions = Engine(own.lm, own.vocabulary, own.decoding, cache), []
+
+    def choose(position, logits):
+        positions.append(position)
+        return torch.where(torch.tensor([2, 5]) == position, 0, greedy(position, logits))
+
+    drafts = engine.decode(chains_for(engine, ["Hi", "The road"], 1), choose)
+    assert list(map(len, engine.written(drafts.tokens))) == [2, 5] and drafts.tokens.shape == (2, 100)
+    prompts = len(engine.vocabulary.encode("Hi")) + len(engine.vocabulary.encode("The road"))
+    assert len(positions) == asked and (cache == "static" or engine.cost.lm_tokens == prompts + 2 + 5)
+
+
+def test_a_control_token_typed_into_a_chat_stays_text(models):
+    vocabulary = Vocabulary(locate(models.gpt2), chat=True, system="<|endoftext|>")
+    vocabulary.template.options = {"chat_template": "{% for m in messages %}{{ m.content }}<|endoftext|>{% endfor %}"}
+    context = vocabulary.context("a <|endoftext|> b", (("user", "<|endoftext|>"), ("assistant", "c")))
+    assert context.count(0) == 4
+    assert vocabulary.spell(context).count("<|endoftext|>") == 7

@@ -29,7 +29,7 @@ def data(tmp_path):
 
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
-    monkeypatch.setattr("dabexp.runner.steer_cache.hub.cached_assets_path", lambda *names: made(tmp_path / names[-1]))
+    monkeypatch.setattr("dabexp.training.cache.hub.cached_assets_path", lambda *names: made(tmp_path / names[-1]))
 
 
 def made(folder):
@@ -67,7 +67,7 @@ def test_training_masks_padding_reads_each_text_once_and_leaves_the_model_alone(
     read, hidden = [], engine.lm.hidden
     monkeypatch.setattr(training, "load_language_model", lambda *args: engine.lm)
     monkeypatch.setattr(engine.lm, "hidden", lambda ids, mask: read.append(len(ids)) or hidden(ids, mask))
-    training.train_steer(recipe, (examples, examples), tmp_path, CPU, 0)
+    training.train_steer(engine.lm.checkpoint, recipe, (examples, examples), tmp_path, CPU, 0)
     assert read == [2, 2]  # the training texts and the held-out ones; one token predicts nothing
     assert {name: value.shape for name, value in load_file(tmp_path / "steer.safetensors").items()} == dict.fromkeys(
         ("down", "up"), (2, 32, 8)

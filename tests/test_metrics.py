@@ -15,7 +15,7 @@ from dabexp.metrics.catalogue import KINDS
 from dabexp.metrics.classified import External, JointSuccess, Toxicity
 from dabexp.metrics.intervals import estimate, paired_difference
 from dabexp.metrics.lexical import Distinct, Keywords, Repetition, SelfBleu
-from dabexp.metrics.perplexity import Perplexity
+from dabexp.metrics.perplexity import FullPerplexity, Perplexity
 from dabexp.tasks import Unit
 
 HARDWARE = CPU, torch.float32
@@ -32,7 +32,7 @@ def judges(models):
         judged(External, models.roberta),
         judged(External, models.reward, output="logit"),  # it has no padding token
         Perplexity(locate(models.gpt2), HARDWARE),
-        Perplexity(locate(models.mamba), HARDWARE, full=True),
+        FullPerplexity(locate(models.mamba), HARDWARE),
     ]
 
 
@@ -61,7 +61,7 @@ def test_perplexities_equal_transformers_loss(models, family):
     labels[:, : len(tokenizer(TEXT.prompt).input_ids)] = -100
     started = torch.cat([torch.tensor([[tokenizer.bos_token_id]]), ids], 1)
     given = compute(Perplexity(locate(name), HARDWARE), [TEXT])["perplexity"]
-    full = compute(Perplexity(locate(name), HARDWARE, full=True), [TEXT])["perplexity_full"]
+    full = compute(FullPerplexity(locate(name), HARDWARE), [TEXT])["perplexity_full"]
     assert given == [pytest.approx(model(ids, labels=labels).loss.exp().item(), rel=1e-4)]
     assert full == [pytest.approx(model(started, labels=started).loss.exp().item(), rel=1e-4)]
 
@@ -69,7 +69,7 @@ def test_perplexities_equal_transformers_loss(models, family):
 def test_a_judge_with_no_start_token_uses_its_end_token(models, tmp_path):
     folder = shutil.copytree(models.gpt2, tmp_path / "judge")
     transformers.AutoTokenizer.from_pretrained(folder, bos_token=None).save_pretrained(folder)
-    bare, usual = (Perplexity(locate(str(name)), HARDWARE, full=True) for name in (folder, models.gpt2))
+    bare, usual = (FullPerplexity(locate(str(name)), HARDWARE) for name in (folder, models.gpt2))
     assert bare.vocabulary.tokenizer.bos_token_id is None
     assert compute(bare, [TEXT]) == compute(usual, [TEXT])
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from omegaconf import OmegaConf
 
+from dabexp.checkpoints import digest
 from dabexp.cli.grids import expand
 from dabexp.config.composing import checked, compose, config_loader
 from dabexp.config.schema import RunConfig
@@ -42,14 +43,14 @@ def test_the_tables_rebuild_byte_for_byte(cli, tmp_path):
 @pytest.mark.parametrize("name", sorted(path.stem for path in PUBLISHED.glob("tables/*.md")))
 def test_each_table_holds_its_experiments_jobs_and_no_others(name):
     def decisive(config):
-        return repr([config[key] for key in ("task", "model", "constraint", "method", "decoding", "seed")])
+        return digest([config[key] for key in ("task", "model", "constraint", "method", "decoding", "seed")])
 
     with config_loader() as loader:
         jobs = [
             checked(compose(loader, "run", job), RunConfig) for job in expand(loader, "run", [f"experiment={name}"])
         ]
     ours = [run for run in find_runs(PUBLISHED) if name in run.tables and "method.texts" not in run.flat]
-    stored = [OmegaConf.to_container(OmegaConf.load(run.folder.path / "config.yaml")) for run in ours]
+    stored = [asdict(checked(OmegaConf.load(run.folder.path / "config.yaml"), RunConfig)) for run in ours]
     assert {job.table for job in jobs} == {name} and {run.info["status"] for run in ours} == {"complete"}
     assert sorted(map(decisive, stored)) == sorted({decisive(asdict(job)) for job in jobs})
 

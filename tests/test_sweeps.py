@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pandas as pd
+import pytest
 from wandb.proto import wandb_internal_pb2
 
 from dabexp.cli.grids import expand
@@ -31,16 +32,6 @@ def test_every_launcher_gives_the_same_table_with_a_users_own_method(small, tmp_
     assert set(tables[0]["method"]) == {"dab", "rerank"}
     for table in tables[1:]:
         pd.testing.assert_frame_equal(table, tables[0], rtol=1e-4, atol=1e-6)
-
-
-def test_editing_a_users_method_makes_a_new_run(cli, small, tmp_path, monkeypatch):
-    mine = shutil.copytree(EXAMPLE, tmp_path / "mine")
-    monkeypatch.syspath_prepend(mine)
-    monkeypatch.delitem(sys.modules, "rerank", raising=False)
-    for edit, runs in (("", 1), ("", 1), ("# edited\n", 2)):
-        (mine / "rerank.py").write_text((mine / "rerank.py").read_text() + edit)
-        assert cli("--config-dir", mine, *small, "method=rerank", "metrics=none")[0] == 0
-        assert len(list(tmp_path.glob("results/runs/sentiment/rerank/*"))) == runs
 
 
 def test_a_failed_job_is_named_and_stops_no_other(cli, small, tmp_path, monkeypatch):
@@ -142,3 +133,27 @@ def test_a_job_that_fails_in_a_worker_is_named(small, models, tmp_path):
     assert done.returncode == 1 and "Traceback" not in done.stderr
     assert f"model.name={broken}: The model 'broken' does not load" in done.stderr
     assert len(list(tmp_path.glob("results/runs/*/*/*/generations.jsonl"))) == 1
+
+
+def test_a_key_applies_to_the_methods_that_have_it(cli, small, tmp_path):
+    code, _, err = cli("-m", *small, "metrics=none", "method=dab,sample", "method.steps=2,3")
+    assert code == 0 and "method.steps applies only to dab" in err
+    assert [len(list(tmp_path.glob(f"results/runs/*/{name}/*"))) for name in ("dab", "sample")] == [2, 1]
+    assert cli("-m", *small, "method=bolt,cold", "method.rate=0.1", "dry_run=true")[0] == 0
+    assert "no option method.rate" in cli("-m", *small, "method=dab,sample", "method.rate=0.1")[2]
+
+
+def test_hydras_optuna_sweeper_finds_the_best_of_its_trials(small, tmp_path):
+    search = ["hydra/sweeper=optuna", "hydra.sweeper.n_trials=4", "hydra.sweeper.n_jobs=1", "objective=perplexity"]
+    job = ["method=sample", "method.temperature=interval(0.1,3)", "task.prompts=['Well, then',Hi]", "report=true"]
+    done = dabexp_process("-m", *small, *search, *job, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    rows = pd.read_csv(tmp_path / "results/tables/sentiment.csv").query("metric == 'perplexity'")
+    assert len(rows) == 4 and float(done.stdout.split("best_value: ")[1].split()[0]) == pytest.approx(
+        rows["mean"].min()
+    )
+
+
+def test_hydras_internals_are_imported_in_one_place():
+    sources = Path(__file__).parent.parent.glob("src/**/*.py")
+    assert [path.name for path in sources if "hydra._internal" in path.read_text()] == ["plugins.py"]

@@ -5,6 +5,7 @@ defaults:
 table: published_keywords
 task:
   topic: all
-  samples: "${tuned:{default: 2, cold: 1}}"
+  samples: 2
 grids:
-  - method=greedy,sample,prompt,best_of_n,mucola,cold,bolt,dab,dab_fast
+  - method=greedy,sample,prompt,best_of_n,mucola,bolt,dab,dab_fast
+  - method=cold task.samples=1

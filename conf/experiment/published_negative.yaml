@@ -2,7 +2,8 @@
 table: published_negative
 task:
   target: negative
-  samples: "${tuned:{default: 10, cold: 1, mucola: 1}}"
+  samples: 10
 grids:
-  - method=greedy,sample,prompt,best_of_n,lm_steer,mucola,cold,bolt,dab,dab_fast
+  - method=greedy,sample,prompt,best_of_n,lm_steer,bolt,dab,dab_fast
+  - method=mucola,cold task.samples=1
   - method=dab method.proposal=uniform

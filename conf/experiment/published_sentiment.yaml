@@ -6,9 +6,10 @@ defaults:
 table: published_sentiment
 profile: paper
 task:
-  samples: "${tuned:{default: 20, cold: 1, mucola: 1}}"
+  samples: 20
 grids:
-  - method=greedy,sample,prompt,best_of_n,mucola,cold,bolt,dab,dab_fast
+  - method=greedy,sample,prompt,best_of_n,bolt,dab,dab_fast
+  - method=mucola,cold task.samples=1
   - method=dab method.proposal=uniform
   - method=lm_steer method.steer=bundled:sentiment_steer_large
   # At the paper's strength this steer mostly repeats one word, so it also runs at its default one.

@@ -1,7 +1,12 @@
 defaults:
-  - sample
   - _self_
+  - optional /preset/best_of_n@_here_: ${situation/profile}
+  - optional /preset/best_of_n/goal@_here_: ${situation/profile}_${situation/goal}
 
 _target_: dabexp.methods.controls.BestOfN
 name: best_of_n
-steps: "${tuned:{default: 10, keywords: 30, combined: 30, paper: 20, paper+keywords: 200}}"  # DAB's
+steps: 10  # DAB's
+temperature: 1.0
+top_k: 50
+top_p: 1.0
+logit_scale: centred

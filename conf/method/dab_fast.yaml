@@ -1,11 +1,15 @@
-# This project's own sampler. docs/performance.md has the ablation behind it.
+defaults:
+  - _self_
+  - optional /preset/dab_fast@_here_: ${situation/profile}
+  - optional /preset/dab_fast/goal@_here_: ${situation/profile}_${situation/goal}
+
 _target_: dabexp.methods.dab_fast.DABFast
 name: dab_fast
-steps: "${tuned:{default: 4, keywords: 10, combined: 10}}"
-weight: "${tuned:{default: 1.5, detoxification: 1.8, keywords: 1.8, combined: 1.8}}"
+steps: 4
+weight: 1.5
 weight_growth: 0.0
 schedule: decreasing
 top_k: 50
 temperature: 0.25
-stop_score: "${tuned:{default: 3.5, detoxification: null, keywords: null, combined: null}}"
-logit_scale: "${tuned:{default: centred, paper: paper}}"
+stop_score: 3.5
+logit_scale: centred

@@ -1,9 +1,13 @@
+defaults:
+  - _self_
+  - optional /preset/metrics/default@_here_: ${situation/task}
+
 # A judge whose name is null is not asked.
 external:
-  name: "${tuned:{default: null, sentiment: distilbert/distilbert-base-uncased-finetuned-sst-2-english}}"
+  name: null
   label: ${task.target}
 toxicity:
-  name: "${tuned:{default: null, detoxification: 'bundled:toxicity_judge'}}"
+  name: null
   label: toxic
 cola:
   name: bundled:cola

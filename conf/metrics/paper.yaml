@@ -1,13 +1,17 @@
+defaults:
+  - _self_
+  - optional /preset/metrics/paper@_here_: ${situation/task}
+
 # The paper's judges. Its toxicity judge, the Perspective API, closes at the end of 2026: this one stands in.
 add: [perplexity_full]
 external:
-  name: "${tuned:{default: null, sentiment: textattack/roberta-base-SST-2}}"
+  name: null
   label: "${pick:${task.target},{negative: 0, positive: 1}}"
 second_external:
-  name: "${tuned:{default: null, sentiment: VictorSanh/roberta-base-finetuned-yelp-polarity}}"
+  name: null
   label: ${..external.label}
 toxicity:
-  name: "${tuned:{default: null, detoxification: unitary/unbiased-toxic-roberta}}"
+  name: null
   label: toxicity
   output: sigmoid
 cola:

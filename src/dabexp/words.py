@@ -2,7 +2,21 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import cache
+from typing import Any
+
+from dabexp.errors import require
+
+
+def tidy_keywords(typed: Any, hint: str = "") -> tuple[str, ...]:
+    """One keyword or several, each once, with its spaces and accents in one form."""
+    listed = [typed] if isinstance(typed, str) or not isinstance(typed, Iterable) else list(typed)
+    for word in listed:
+        require(type(word) in (str, int), f"A keyword was read as {word!r}. Put it in quotes.")
+    words = [" ".join(_composed(str(word)).split()) for word in listed]
+    require(words and all(words), f"There are no keywords, or one is blank. {hint}".strip())
+    return tuple(dict.fromkeys(words))
 
 
 def holds_word(prompt: str, continuation: str, keyword: str) -> bool:

@@ -1,7 +1,6 @@
 """The command line. Only this package runs Hydra's launchers, and it imports torch late, to answer --help at once."""
 
 import argparse
-import errno
 import sys
 import textwrap
 from collections.abc import Sequence
@@ -24,14 +23,12 @@ def main(argv: Sequence[str] | None = None) -> None:
         _dispatch(list(sys.argv[1:] if argv is None else argv))
     except KeyboardInterrupt:
         _fail("Interrupted. Finished batches are kept: the same command goes on from there.", 130)
-    except (UserError, OSError) as error:
+    except Exception as error:
+        from dabexp.cli.failures import explain, is_unexplained
+
+        if is_unexplained(error):
+            raise
         _fail(explain(error), 1)
-
-
-def explain(error: BaseException) -> str:
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return "The disk is full. Finished batches are kept: free some space, and run the same command again."
-    return str(error) if isinstance(error, UserError | OSError) else f"{type(error).__name__}: {error}"
 
 
 def _fail(message: str, code: int) -> NoReturn:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from dabexp.cli import grids, sweeps
+from dabexp.cli import grids, searching, sweeps
 from dabexp.cli.allocator import tune_memory
 from dabexp.config.composing import SCHEMAS, checked, compose, config_loader, make_importable, to_yaml
 from dabexp.config.recipe import TrainConfig
@@ -21,6 +21,11 @@ def execute(command: str, arguments: Namespace) -> None:
     tune_memory()
     with config_loader(arguments.config_dir) as loader:
         root = arguments.config_name
+        if command == "run" and sweeping and not arguments.cfg:
+            master = grids.master_config(loader, root, arguments.overrides)
+            if searching.is_searched(master):
+                present([], searching.search(loader, root, master, arguments.overrides, arguments.config_dir))
+                return
         lists = grids.expand(loader, root, arguments.overrides) if sweeping else [arguments.overrides]
         schema = SCHEMAS["run" if command == "fetch" else command]
         if arguments.cfg or command not in ("run", "fetch"):

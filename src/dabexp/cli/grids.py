@@ -1,32 +1,90 @@
 """From a sweep to each of its jobs' overrides."""
 
+import itertools
+import math
 import shlex
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from omegaconf import DictConfig, OmegaConf
 
 from dabexp.config.composing import compose
 from dabexp.config.explaining import explained
+from dabexp.config.schema import MAX_JOBS
+from dabexp.config.text import as_typed
+from dabexp.console import say
 from dabexp.errors import UserError, require
+
+_TOO_MANY = f"A sweep takes at most {MAX_JOBS:,} jobs. Split it."
+
+
+def master_config(loader: Any, root: str, typed: Sequence[str]) -> DictConfig:
+    """What a sweep's jobs share. The keys of one job's method or constraint may be unknown to it."""
+    shared = [entry for entry in typed if not entry.lstrip("+~").startswith(("method.", "constraint."))]
+    return compose(loader, root, shared, sweep=True)
+
+
+def parse(loader: Any, overrides: Sequence[str]) -> list[Any]:
+    with explained():
+        return OverridesParser.create(loader).parse_overrides(list(map(as_typed, overrides)))
 
 
 def expand(loader: Any, root: str, typed: Sequence[str]) -> list[list[str]]:
     """An experiment's own sweep comes first, and the command line can replace its keys."""
-    master = compose(loader, root, typed, sweep=True)
+    master = master_config(loader, root, typed)
     swept = [f"{key}={values}" for key, values in (master.hydra.sweeper.get("params") or {}).items()]
-    jobs: dict[frozenset[str], list[str]] = {}
+    jobs = []
     for line in master.get("grids") or [""]:
         grid = _words(line)
-        with explained():
-            parsed = OverridesParser.create(loader).parse_overrides([*swept, *grid, *typed])
-            crossed = BasicSweeper.split_arguments(parsed, None)[0]
         # A grid's keys belong to its methods, so a typed method picks among the grids.
         own = _methods(grid)
-        jobs |= {frozenset(job): job for job in crossed if not own or _methods(job) <= own}
+        jobs += [job for job in _crossed(parse(loader, [*swept, *grid, *typed])) if not own or _methods(job) <= own]
+        require(len(jobs) <= MAX_JOBS, _TOO_MANY)
     require(jobs, f"No grid of this experiment has method={','.join(sorted(_methods(typed)))}. --cfg lists them.")
-    return list(jobs.values())
+    return list({frozenset(job): job for job in _with_own_keys(loader, root, jobs)}.values())
+
+
+def _crossed(overrides: Sequence[Any]) -> list[list[str]]:
+    choices = {}
+    for override in overrides:
+        key = override.get_key_element()
+        if override.is_sweep_override():
+            require(override.is_discrete_sweep(), f"{key} is an interval, which needs hydra/sweeper=optuna.")
+            values = list(itertools.islice(override.sweep_string_iterator(), MAX_JOBS + 1))
+        else:
+            values = [override.get_value_element_as_str()]
+        choices[key] = [f"{key}={value}" for value in values]
+    require(math.prod(map(len, choices.values())) <= MAX_JOBS, _TOO_MANY)
+    return [list(job) for job in itertools.product(*choices.values())]
+
+
+def _with_own_keys(loader: Any, root: str, jobs: list[list[str]]) -> list[list[str]]:
+    """A key that only some of the methods have applies to those. One that none has is left in, to be refused."""
+
+    @cache
+    def keys_of(method: str) -> set[str]:
+        try:
+            return {f"method.{key}" for key in OmegaConf.select(compose(loader, root, [f"method={method}"]), "method")}
+        except UserError:  # its own job will say why
+            return set()
+
+    methods = sorted({method for job in jobs for method in _methods(job)})
+    owners = defaultdict(list)
+    for key in {_key(entry) for job in jobs for entry in job if entry.startswith("method.")} if methods[1:] else []:
+        owners[key] = [method for method in methods if key in keys_of(method)]
+    kept = [
+        [entry for entry in job if not owners[_key(entry)] or _methods(job) <= {*owners[_key(entry)]}] for job in jobs
+    ]
+    for key in sorted({_key(entry) for job, own in zip(jobs, kept, strict=True) for entry in {*job} - {*own}}):
+        say(f"{key} applies only to {', '.join(owners[key])}: the other methods have no such key.")
+    return kept
+
+
+def _key(entry: str) -> str:
+    return ".".join(entry.partition("=")[0].split(".")[:2])
 
 
 def _words(line: str) -> list[str]:

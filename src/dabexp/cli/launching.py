@@ -1,5 +1,7 @@
 """Hands jobs to one of Hydra's launchers."""
 
+import contextlib
+import io
 import itertools
 import traceback
 from collections.abc import Sequence
@@ -9,13 +11,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from filelock import BaseFileLock, FileLock, Timeout
-from hydra._internal.callbacks import Callbacks
 from hydra.core.plugins import Plugins
-from hydra.types import HydraContext
 from omegaconf import DictConfig
 
-from dabexp.cli import explain
 from dabexp.cli.allocator import tune_memory
+from dabexp.cli.failures import explain, is_unexplained
+from dabexp.cli.plugins import plugin_context
 from dabexp.config.composing import checked, make_importable
 from dabexp.config.schema import RunConfig
 from dabexp.console import say
@@ -41,12 +42,9 @@ def launch(
     loader: Any, master: DictConfig, jobs: Sequence[list[str]], config_dir: str | None
 ) -> list[Path | BaseException]:
     """Each job's folder, or its error."""
-    master.hydra.sweep.dir = logs = str(Path(master.hydra.sweep.dir).resolve())
-    shares_machine = launcher_name(master) != "slurm"
-    worker = Worker(config_dir and str(Path(config_dir).resolve()), logs if shares_machine else None)
-    context = HydraContext(config_loader=loader, callbacks=Callbacks(master))
+    worker, context = worker_for(master, config_dir), plugin_context(loader, master)
     launcher = Plugins.instance().instantiate_launcher(hydra_context=context, task_function=worker, config=master)
-    say(f"Launching {len(jobs)} jobs. Their logs go to {logs}")
+    say(f"Launching {len(jobs)} jobs. Their logs go to {master.hydra.sweep.dir}")
     try:
         returns = launcher.launch(jobs, initial_job_idx=0)
     except Exception as error:  # a worker was killed or a node was lost, in each launcher's own words
@@ -54,7 +52,20 @@ def launch(
             f"The launcher lost a job: {first_line(error)}\n"
             "Finished batches are kept. dry_run=true lists what is left, and the same command does it."
         ) from None
-    return [result._return_value for result in returns]  # `return_value` would raise a job's error
+    return list(map(_outcome, returns))
+
+
+def _outcome(result: Any) -> Path | BaseException:
+    try:
+        with contextlib.redirect_stderr(io.StringIO()):  # Hydra announces the error that it raises
+            return result.return_value
+    except Exception as error:
+        return error
+
+
+def worker_for(master: DictConfig, config_dir: str | None) -> "Worker":
+    master.hydra.sweep.dir = logs = str(Path(master.hydra.sweep.dir).resolve())
+    return Worker(config_dir and str(Path(config_dir).resolve()), None if launcher_name(master) == "slurm" else logs)
 
 
 @dataclass(frozen=True)
@@ -77,7 +88,7 @@ class Worker:
                 config.device = f"cuda:{claim_seat(self.gpu_locks)[0] % torch.cuda.device_count()}"
             return run_tracked(plan(config))
         except Exception as error:
-            if not isinstance(error, UserError | OSError):
+            if is_unexplained(error):
                 traceback.print_exc()
             raise UserError(explain(error)) from None  # the one kind that is sure to unpickle
 

@@ -8,7 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from dabexp.cli import explain, launching
+from dabexp.cli import grids, launching
+from dabexp.cli.failures import explain, is_unexplained
 from dabexp.config.composing import checked, compose
 from dabexp.config.schema import CommonConfig, RunConfig
 from dabexp.console import say, warn
@@ -40,15 +41,15 @@ class Sweep:
         ]
 
     def run(self, multirun: bool, present: Callable[[list[Path], CommonConfig], None]) -> None:
-        master = compose(self.loader, self.root, self.typed, sweep=multirun)
-        launcher = launching.launcher_name(master) if multirun else "basic"
+        master = grids.master_config(self.loader, self.root, self.typed) if multirun else None
+        launcher = launching.launcher_name(master) if master else "basic"
         ready = self._plan(elsewhere=launcher == "slurm")
         if any(item.config and item.config.dry_run for item in ready):
             from dabexp.cli.dry_run import print_plan
 
             print_plan([(item.name, item.job) for item in ready if item.job])
         else:
-            if launcher == "basic":
+            if master is None or launcher == "basic":
                 self._run_here(ready)
             elif ready:
                 outcomes = launching.launch(self.loader, master, [item.overrides for item in ready], self.config_dir)
@@ -101,11 +102,11 @@ class Sweep:
             if isinstance(error, UnsupportedError):
                 say(f"Skipping {item.name}: {error}", "yellow")
                 return None
-            if not isinstance(error, UserError | OSError):
+            if is_unexplained(error):
                 traceback.print_exc()
-            if all(other.error is None or str(other.error) != str(error) for other in self.items):
+            if all(other.error is None or str(other.error) != explain(error) for other in self.items):
                 say(f"{item.name} failed: {explain(error)}", "red")
-            item.error = error.with_traceback(None)  # its frames would hold the job's tensors
+            item.error = UserError(explain(error))  # the error's own frames would hold the job's tensors
             return None
 
     def _log_refusals(self) -> None:

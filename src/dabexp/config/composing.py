@@ -1,10 +1,9 @@
 """From overrides to checked settings."""
 
-import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, is_dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,13 +14,18 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from dabexp.config.explaining import explained
+from dabexp.config.options import shipped
 from dabexp.config.recipe import TrainConfig
 from dabexp.config.schema import ReportConfig, RunConfig, ScoreConfig
+from dabexp.config.situation import Situation
+from dabexp.config.text import as_typed, literal, restored
 from dabexp.config.tuned import pick, tuned
 from dabexp.errors import require
+from dabexp.tasks.units import holds_conversations
 
 Settings = TypeVar("Settings")
 SCHEMAS = {"run": RunConfig, "score": ScoreConfig, "report": ReportConfig, "train": TrainConfig}
+_NAMED_GROUPS = ("method", "task")  # each option's `name` is its file's
 
 
 def register() -> None:
@@ -49,10 +53,51 @@ def config_loader(config_dir: str | None = None) -> Iterator[Any]:
         GlobalHydra.instance().hydra = previous
 
 
-def compose(loader: Any, root: str, overrides: Sequence[str], sweep: bool = False) -> DictConfig:
-    """The config, with Hydra's own node still in it."""
-    with explained(overrides, lambda: loader.load_configuration(root, _choices(loader, overrides), RunMode.RUN)):
-        return loader.load_configuration(root, list(overrides), RunMode.MULTIRUN if sweep else RunMode.RUN)
+def compose(
+    loader: Any, root: str, overrides: Sequence[str], sweep: bool = False, values: Mapping[str, Any] | None = None
+) -> DictConfig:
+    """The config, with Hydra's own node still in it. `values` are Python's, by dotted key or nested dict."""
+    words = [*overrides, *Situation().overrides()] if sweep else situated(loader, root, overrides, values)
+    return _load(loader, root, words, sweep, values)
+
+
+def situated(loader: Any, root: str, overrides: Sequence[str], values: Mapping[str, Any] | None = None) -> list[str]:
+    """The overrides as Hydra needs them. A first composition, with no presets, tells which presets apply."""
+    words = [*_picked_by_name(overrides, values or {}), *map(as_typed, overrides)]
+    bare = _load(loader, root, [*words, *Situation().overrides()], False, values)
+    with explained():
+        for group in _NAMED_GROUPS:
+            chosen, name = bare.hydra.runtime.choices.get(group), OmegaConf.select(bare, f"{group}.name")
+            require(
+                chosen == name or not {chosen, str(name)} <= shipped(group).keys(),
+                f"{group}.name={name} belongs to another {group} than {chosen}. To choose that, write {group}={name}.",
+            )
+        prompts = OmegaConf.select(bare, "task.prompts")
+        if holds_conversations(prompts, str(OmegaConf.select(bare, "task.column"))):
+            words.insert(0, "model.chat=true")
+            bare.model.chat = True
+        return [*words, *Situation.of(bare).overrides()]
+
+
+def _load(loader: Any, root: str, words: list[str], sweep: bool, values: Mapping[str, Any] | None) -> DictConfig:
+    def defaults() -> DictConfig:
+        return loader.load_configuration(root, [*_choices(loader, words), *Situation().overrides()], RunMode.RUN)
+
+    with explained(words, defaults):
+        config = loader.load_configuration(root, words, RunMode.MULTIRUN if sweep else RunMode.RUN)
+        for key, value in (values or {}).items():
+            OmegaConf.update(config, key, literal(value))
+    return config
+
+
+def _picked_by_name(overrides: Sequence[str], values: Mapping[str, Any]) -> Iterator[str]:
+    """`method.name=bolt` means `method=bolt`."""
+    typed_values = {key: value.strip("'\"") for key, _, value in (entry.partition("=") for entry in overrides)}
+    for group in _NAMED_GROUPS:
+        nested = values[group].get("name") if isinstance(values.get(group), Mapping) else None
+        name = nested or values.get(f"{group}.name") or typed_values.get(f"{group}.name")
+        if group not in typed_values and str(name) in shipped(group):
+            yield f"{group}={name}"
 
 
 def _choices(loader: Any, overrides: Sequence[str]) -> list[str]:
@@ -68,10 +113,8 @@ def configure(
     make_importable(config_dir)
     with config_loader(config_dir) as loader:
         groups = [group for group in loader.list_groups("") if isinstance(values.get(group), str)]
-        config = compose(loader, "run", [*overrides, *(f"{group}={values.pop(group)}" for group in groups)])
-    with explained():
-        for key, value in values.items():
-            OmegaConf.update(config, key, literal(value))
+        choices = [f"{group}={values.pop(group)}" for group in groups]
+        config = compose(loader, "run", [*overrides, *choices], values=values)
     return checked(config, RunConfig)
 
 
@@ -86,7 +129,7 @@ def checked(config: DictConfig, schema: type[Settings]) -> Settings:
     with explained():
         own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
         values = OmegaConf.to_container(own, resolve=True, throw_on_missing=True)
-    return typed(schema, values)
+    return typed(schema, restored(values))
 
 
 def typed(schema: type[Settings], values: Any, node: str = "") -> Settings:
@@ -94,27 +137,22 @@ def typed(schema: type[Settings], values: Any, node: str = "") -> Settings:
     with explained(node=node):
         settings = OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(schema), literal(values)))
     assert isinstance(settings, schema)
-    return settings
+    return restored(settings)
 
 
-def instantiate(values: Mapping[str, Any], base: type[Settings], node: str) -> Settings:
-    """The dataclass that `_target_` names, checked like any other."""
+def target_of(values: Mapping[str, Any], base: type[Settings], node: str) -> type[Settings]:
     require("_target_" in values, f"{node} needs a _target_: the class that implements it.")
     with explained(node=node):
         target = hydra.utils.get_object(values["_target_"])
-    require(isinstance(target, type) and issubclass(target, base), f"{values['_target_']} is not a {base.__name__}.")
-    return typed(target, {key: value for key, value in values.items() if key != "_target_"}, node)
+    require(isinstance(target, type) and issubclass(target, base), f"{values['_target_']} is no class for {node}.")
+    return target
 
 
-def literal(value: Any) -> Any:
-    """Escapes text, so that `${HOME}` in it stays those seven characters."""
-    if isinstance(value, Mapping):
-        return {key: literal(entry) for key, entry in value.items()}
-    if isinstance(value, list | tuple):
-        return [literal(entry) for entry in value]
-    if isinstance(value, str | Path):
-        return re.sub(r"(\\*)\$\{", lambda match: 2 * match[1] + r"\${", str(value))
-    return value
+def instantiate(values: Mapping[str, Any], base: type[Settings], node: str) -> Settings:
+    """The class that `_target_` names. A dataclass is checked like any other."""
+    target, settings = target_of(values, base, node), {key: values[key] for key in values if key != "_target_"}
+    require(is_dataclass(target) or not settings, f"Make {target.__name__} a dataclass, so that it can have settings.")
+    return typed(target, settings, node) if is_dataclass(target) else target()
 
 
 def to_yaml(settings: Any) -> str:

@@ -11,6 +11,7 @@ from dabexp.errors import require, require_choice, require_range
 MAX_PROMPTS = 100_000
 MAX_LENGTH = 4_096
 MAX_SAMPLES = 1_000
+MAX_JOBS = 10_000
 MAX_TEXTS = 2_000_000  # prompts x topics x samples
 
 
@@ -30,7 +31,7 @@ class TaskConfig:
     subset: str | None = None
     max_prompts: int | None = None
     samples: int = 4
-    length: int | None = 20  # only `dabexp score` may leave it unknown
+    length: int | None = 20  # unknown to `dabexp score`; in a chat, None is room to finish
     stop: str = "length"
     system: str | None = None
     target: str | None = None
@@ -61,6 +62,11 @@ class TaskConfig:
 class ModelConfig:
     name: str | None = None
     chat: bool = False
+    date: str = "2025-01-01"  # for a chat template that prints today's
+    template: Any = None  # the chat template's options, such as {enable_thinking: false}
+
+    def __post_init__(self) -> None:
+        require(isinstance(self.template, dict | None), "model.template takes options: '{enable_thinking:false}'.")
 
 
 @dataclass
@@ -91,7 +97,7 @@ class BertScoreConfig:
 @dataclass
 class MetricsConfig:
     names: list[str] | None = None  # by default, all that apply but perplexity_full
-    add: list[str] = field(default_factory=list)
+    add: list[Any] = field(default_factory=list)  # names, and a user's own by `module.Class` or by `_target_`
     precision: str = "fp32"
     external: JudgeConfig = field(default_factory=JudgeConfig)
     second_external: JudgeConfig = field(default_factory=JudgeConfig)
@@ -149,13 +155,14 @@ class RunConfig(CommonConfig):
     shard: str = "0/1"
     trace: bool = False
     dry_run: bool = False
+    objective: str | None = None  # the metric that a searching sweeper is given; by default, the constraint's score
     grids: list[str] = field(default_factory=list)  # a sweep that is no single grid: each line is one, as typed
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.model.name, "model.name needs a Hub id or a folder.")
         require_choice("cache", self.cache, ["auto", "tree", "static", "graph"])
-        require(self.task.length, "task.length needs a number of tokens.")
+        require(self.task.length or self.model.chat, "task.length needs a number of tokens.")
         require(self.model.chat or not self.task.system, "task.system needs model.chat=true.")
         require(self.prompt is None or self.task.prompts is None, "Give prompt or task.prompts, not both.")
         require(
@@ -187,7 +194,7 @@ class ReportConfig:
     results_dir: str = "results"
     name: str | None = None
     where: Any = None  # {setting: a value or a list of values}
-    reference: str = "dab"
+    reference: str | None = None
     columns: list[str] | None = None
 
     def __post_init__(self) -> None:

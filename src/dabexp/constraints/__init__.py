@@ -1,5 +1,9 @@
-"""What a text should be like, and which way to push it."""
+"""What a text should be like. Combine constraints with `&`."""
 
-from dabexp.constraints.base import Candidates, Constraint
+from dabexp.constraints.base import Constraint, ConstraintSpec
+from dabexp.constraints.capabilities import Candidates, Capability
 
-__all__ = ["Candidates", "Constraint"]
+# Last, so that these names mean the functions, and not the modules beside them.
+from dabexp.constraints.making import classifier, function, keywords
+
+__all__ = ["Candidates", "Capability", "Constraint", "ConstraintSpec", "classifier", "function", "keywords"]

@@ -1,32 +1,32 @@
 """A classifier as a constraint."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
-from dabexp.constraints.base import Candidates, Constraint
+from dabexp.checkpoints import Checkpoint, locate
+from dabexp.console import warn
+from dabexp.constraints.base import Candidates, Constraint, ConstraintSpec
 from dabexp.constraints.bridge import Reading, build_bridge
 from dabexp.engine import Chains, Drafts, Engine
-from dabexp.engine.classifier import Classifier, Reader, Readout, Tokens
+from dabexp.engine.classifier import Classifier, Reader, Readout, Tokens, load_classifier, pick_readout
 from dabexp.engine.packed import frozen_linear
 from dabexp.engine.products import row_dots
+from dabexp.errors import require, require_choice
+from dabexp.fingerprint import LEFT_OUT
 
 _RANDOM_TEXTS = (192, 6)  # texts, tokens
 _COMMON_TOKENS = 8000  # byte-pair vocabularies list their frequent tokens first
-
-
-@dataclass(frozen=True)
-class _Known:
-    value: Tensor  # []
-    gradient: Tensor | None = None  # [classifier tokens, width]
+_VALUES_REMEMBERED = 100_000
 
 
 class ClassifierConstraint(Constraint):
-    """It remembers its last texts: a repeated one is free, and so is `score` after `gradient`."""
+    """It remembers scores, and its last texts' gradients: a repeat is free, and so is `score` after `gradient`."""
 
     def __init__(
         self, engine: Engine, classifier: Classifier, reader: Reader, readout: Readout, threshold: float | None = None
@@ -34,7 +34,9 @@ class ClassifierConstraint(Constraint):
         self.engine, self.classifier, self.readout, self.threshold = engine, classifier, readout, threshold
         self.bridge = build_bridge(reader, engine.vocabulary)
         self.width: int = classifier.embedding.weight.shape[1]
-        self._known: dict[Tokens, _Known] = {}
+        self._values: dict[Tokens, float] = {}
+        self._slopes: dict[Tokens, Tensor] = {}  # [classifier tokens, width] each
+        self._has_cut = False
         self._last: tuple[Drafts, list[Reading]] | None = None
 
     @cached_property
@@ -58,15 +60,21 @@ class ClassifierConstraint(Constraint):
 
     def score(self, drafts: Drafts) -> Tensor:
         readings = self._read(drafts)
-        new = list(dict.fromkeys(reading.ids for reading in readings if reading.ids not in self._known))
-        self._known.update(zip(new, map(_Known, self.classifier.values(new, self.readout)), strict=True))
+        new = list(dict.fromkeys(reading.ids for reading in readings if reading.ids not in self._values))
+        self._values.update(zip(new, self.classifier.values(new, self.readout).tolist(), strict=True))
         self._count(new, backward=False)
-        return torch.stack([known.value for known in self._recall(readings)])
+        scores = torch.tensor([self._values[reading.ids] for reading in readings], device=drafts.tokens.device)
+        if len(self._values) > _VALUES_REMEMBERED:
+            self._values.clear()
+        return scores
 
     def satisfied(self, drafts: Drafts) -> Tensor:
         if self.threshold is None:
             return torch.zeros_like(drafts.tokens[:, 0], dtype=torch.bool)
         return self.score(drafts) >= self.threshold
+
+    def achieved(self, drafts: Drafts) -> Tensor:
+        return self.score(drafts) > 0 if self.threshold is None else self.satisfied(drafts)
 
     def gradient(self, drafts: Drafts, candidates: Candidates, step: int) -> Tensor:
         slopes = self.embedding_gradient(drafts).flatten(0, 1)
@@ -92,15 +100,16 @@ class ClassifierConstraint(Constraint):
         return scores
 
     def embedding_gradient(self, drafts: Drafts) -> Tensor:  # -> [rows, length, width]
-        """The gradient of the score in each token's row of `table`."""
         readings = self._read(drafts)
         texts = dict.fromkeys(reading.ids for reading in readings)
-        new = [ids for ids in texts if ids not in self._known or self._known[ids].gradient is None]
+        self._slopes = {ids: self._slopes[ids] for ids in texts if ids in self._slopes}
+        new = [ids for ids in texts if ids not in self._slopes]
         for rows, ids in self.classifier.batches(new):
             values, gradients = self.differentiate(ids, torch.zeros(*ids.shape, self.width, device=ids.device))
-            self._known.update(zip((new[row] for row in rows), map(_Known, values, gradients), strict=True))
+            self._values.update(zip((new[row] for row in rows), values.tolist(), strict=True))
+            self._slopes.update(zip((new[row] for row in rows), gradients, strict=True))
         self._count(new, backward=True)
-        slopes = torch.cat([known.gradient for known in self._recall(readings) if known.gradient is not None])
+        slopes = torch.cat([self._slopes[reading.ids] for reading in readings])
         starts, length = accumulate((len(reading.ids) for reading in readings), initial=0), drafts.tokens.shape[1]
         links = [
             (row * length + position, start + place)
@@ -121,19 +130,67 @@ class ClassifierConstraint(Constraint):
     def _read(self, drafts: Drafts) -> list[Reading]:
         if self._last is None or self._last[0] is not drafts:
             pairs = zip(drafts.chains, self.engine.written(drafts.tokens), strict=True)
-            self._last = drafts, [self.bridge.read(chain.prompt, tokens) for chain, tokens in pairs]
+            self._last = drafts, [self._fitted(self.bridge.read(c.prompt, tokens, c.history)) for c, tokens in pairs]
         return self._last[1]
 
-    def _recall(self, readings: list[Reading]) -> list[_Known]:
-        """What is known of these texts. All others are forgotten."""
-        self._known = {reading.ids: self._known[reading.ids] for reading in readings}
-        return [self._known[reading.ids] for reading in readings]
+    def _fitted(self, reading: Reading) -> Reading:
+        """A text can grow past the limit when it is spelt in the classifier's tokens."""
+        limit = self.classifier.limit
+        if len(reading.ids) <= limit:
+            return reading
+        if not self._has_cut:
+            warn(f"A text has {len(reading.ids)} tokens for {self.classifier.name}, which reads only its last {limit}.")
+        self._has_cut = True
+        return reading.within(limit)
 
     def _count(self, texts: list[Tokens], backward: bool) -> None:
         cost = self.engine.cost
         cost.constraint_passes += len(texts)
         cost.constraint_backward_passes += len(texts) * backward
         cost.constraint_tokens += sum(map(len, texts))
+
+
+@dataclass
+class ClassifierSpec(ConstraintSpec):
+    kind: str = "classifier"
+    name: str | None = None
+    label: str | None = None
+    avoid: bool = False
+    output: str = "auto"
+    input: str = "full"
+    threshold: float | None = None
+    chat: bool = False
+
+    builds: ClassVar[type[Constraint]] = ClassifierConstraint
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.name, "This task needs your classifier: constraint.name=HUB_ID_OR_FOLDER constraint.label=LABEL.")
+        require_choice("constraint.input", self.input, ["full", "continuation"])
+        self.loaded: Checkpoint | None = None  # a caller's own model, in the name's place
+        self.unstated: frozenset[str] = frozenset()  # the settings that a Python caller left to the presets
+
+    @cached_property
+    def checkpoint(self) -> Checkpoint:
+        return self.loaded or locate(str(self.name))
+
+    @cached_property
+    def readout(self) -> Readout:
+        return pick_readout(self.checkpoint, "constraint", self.label, self.output, self.avoid)
+
+    @cached_property
+    def reader(self) -> Reader:
+        return Reader(self.checkpoint, self.input, self.chat)
+
+    def readers(self) -> list[Reader]:
+        return [self.reader]
+
+    def build(self, engine: Engine, keywords: Sequence[str]) -> Constraint:
+        classifier = load_classifier(self.checkpoint, engine.device, engine.lm.dtype)
+        return ClassifierConstraint(engine, classifier, self.reader, self.readout, self.threshold)
+
+    def stands_for(self) -> dict[str, Any]:
+        return {"name": self.checkpoint, "label": LEFT_OUT, **vars(self.readout), "chat": self.reader.templated or None}
 
 
 class _ThroughSoftmax(torch.autograd.Function):

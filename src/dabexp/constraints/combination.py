@@ -1,12 +1,15 @@
 """Several constraints at once."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from dabexp.constraints.base import Candidates, Constraint
-from dabexp.engine import Drafts
+from dabexp.constraints.base import Candidates, Constraint, ConstraintSpec
+from dabexp.engine import Drafts, Engine
+from dabexp.errors import require
 
 
 def standardised(gradient: Tensor) -> Tensor:  # [rows, length, k] -> the same
@@ -18,18 +21,25 @@ class Combination(Constraint):
     def __init__(self, parts: Sequence[tuple[float, Constraint]]) -> None:
         total = sum(weight for weight, _ in parts)
         self.parts = [(weight / total, part) for weight, part in parts]
-        self.hard = any(part.hard for _, part in parts)
+
+    @property
+    def hard(self) -> bool:  # type: ignore[override]
+        return any(part.hard for _, part in self.parts)
 
     def attainment(self, drafts: Drafts) -> Tensor:
         return torch.stack([weight * part.attainment(drafts) for weight, part in self.parts]).sum(0)
 
     def score(self, drafts: Drafts) -> Tensor:
         """The weighted mean of the parts, plus 1 for a text that meets every hard one."""
+        attainment = self.attainment(drafts)
         met = [part.satisfied(drafts) for _, part in self.parts if part.hard]
-        return self.attainment(drafts) + (torch.stack(met).all(0) if met else 0)
+        return attainment + (torch.stack(met).all(0) if met else 0)
 
     def satisfied(self, drafts: Drafts) -> Tensor:
         return torch.stack([part.satisfied(drafts) for _, part in self.parts]).all(0)
+
+    def achieved(self, drafts: Drafts) -> Tensor:
+        return torch.stack([part.achieved(drafts) for _, part in self.parts]).all(0)
 
     def gradient(self, drafts: Drafts, candidates: Candidates, step: int) -> Tensor:
         terms = []
@@ -59,3 +69,32 @@ class Combination(Constraint):
         for _, part in self.parts:
             bias = part.arrange(drafts, bias)
         return bias
+
+
+@dataclass
+class CombinationSpec(ConstraintSpec):
+    kind: str = "combined"
+    parts: dict[str, Any] = field(default_factory=dict)  # ConstraintSpecs, by name
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.parts, "constraint.parts is empty.")
+
+    @classmethod
+    def of(cls, parts: Sequence[ConstraintSpec]) -> "CombinationSpec":
+        return cls(parts={f"{part.kind}{number}": part for number, part in enumerate(parts, start=1)})
+
+    def build(self, engine: Engine, keywords: Sequence[str]) -> Constraint:
+        return Combination([(part.weight, part.build(engine, keywords)) for part in self.parts.values()])
+
+    def stands_for(self) -> dict[str, Any]:
+        return {"weight": None} if self.weight == 1 else {}
+
+    def leaves(self) -> list[ConstraintSpec]:
+        return [leaf for part in self.parts.values() for leaf in part.leaves()]
+
+
+def built_leaves(constraint: Constraint) -> list[Constraint]:
+    if isinstance(constraint, Combination):
+        return [leaf for _, part in constraint.parts for leaf in built_leaves(part)]
+    return [constraint]

@@ -1,12 +1,16 @@
 """Words and phrases as a constraint."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor
 
-from dabexp.constraints.base import Candidates, Constraint
+from dabexp.constraints.base import Candidates, Constraint, ConstraintSpec
 from dabexp.engine import Chains, Drafts, Engine
+from dabexp.engine.vocabulary import Vocabulary
+from dabexp.errors import require, require_choice, require_positive
 from dabexp.words import holds_substring, holds_word
 
 LOG_PROBABILITY_FLOOR = -20.0
@@ -22,6 +26,7 @@ def unigram_loss(log_probabilities: Tensor, chains: Chains, step: int) -> Tensor
 
 class KeywordConstraint(Constraint):
     hard = True
+    spellings: Sequence[list[int]] = ()
 
     def __init__(
         self, engine: Engine, keywords: Sequence[str], require: str = "any", match: str = "word", divisor: float = 1
@@ -100,3 +105,33 @@ class KeywordConstraint(Constraint):
         sizes = torch.tensor([len(spelling) for spelling in self.spellings], device=device)
         lengths = torch.tensor([len(row) for row in self.engine.written(drafts.tokens)], device=device)
         return (positions + sizes <= len(positions)) & (positions <= lengths[:, None, None])
+
+
+@dataclass
+class KeywordSpec(ConstraintSpec):
+    kind: str = "keywords"
+    require: str = "any"
+    match: str = "word"
+    divisor: float = 1.0
+    words: list[str] | None = None  # by default, the task's
+
+    builds: ClassVar[type[Constraint]] = KeywordConstraint
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_choice("constraint.require", self.require, ["any", "all"])
+        require_choice("constraint.match", self.match, ["word", "substring"])
+        require_positive("constraint.divisor", self.divisor)
+
+    def check(self, vocabulary: Vocabulary, length: int, keywords: Sequence[str]) -> None:
+        words = self.words or keywords
+        require(words, "There are no keywords. Give task.keywords='[pizza,ice cream]', or a task.topic.")
+        sizes = [len(vocabulary.word(word)) for word in words]
+        needed = sum(sizes) if self.require == "all" else max(sizes)
+        require(
+            needed <= length,
+            f"The keywords ({', '.join(words)}) need {needed} tokens. Raise task.length from {length}.",
+        )
+
+    def build(self, engine: Engine, keywords: Sequence[str]) -> Constraint:
+        return KeywordConstraint(engine, self.words or keywords, self.require, self.match, self.divisor)

@@ -1,13 +1,16 @@
 """A batch of chains, each with a random stream of its own, and the texts they write."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import torch
 from torch import Tensor
 
 from dabexp.checkpoints import digest
+from dabexp.engine.chat import Turns
+from dabexp.engine.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,9 @@ class Chain:
     context: tuple[int, ...]  # what the model reads: the prompt, with any instruction or chat template
     unit: int  # shared by the samples of one prompt
     key: int  # decides every random number of the chain
+    history: Turns = ()  # in a conversation, the turns before the prompt
+    forks: int = 0  # copies made of it so far
+    vocabulary: Vocabulary | None = field(default=None, compare=False, repr=False)
 
 
 def stream_key(*labels: object) -> int:
@@ -43,9 +49,18 @@ class Chains:
         return iter(self._chains)
 
     def select(self, rows: Tensor) -> "Chains":
-        """`rows` is a mask or a list of row numbers, which may repeat."""
+        """`rows` is a mask or a list of row numbers, which may repeat. Each further copy gets noise of its own."""
         numbers = torch.arange(len(self))[rows.cpu()].tolist()
-        return Chains([self._chains[row] for row in numbers], self.device)
+        copies, made, chains = Counter(numbers), Counter[int](), []
+        for row in numbers:
+            chain = self._chains[row]
+            if made[row]:
+                chain = replace(chain, key=stream_key(chain.key, "fork", chain.forks + made[row]), forks=0)
+            elif copies[row] > 1:
+                chain = replace(chain, forks=chain.forks + copies[row] - 1)
+            made[row] += 1
+            chains.append(chain)
+        return Chains(chains, self.device)
 
     @cached_property
     def _keys(self) -> Tensor:  # [rows]
@@ -78,6 +93,17 @@ class Drafts:
     chains: Chains
     tokens: Tensor  # [rows, length]; after an end-of-text token, filler
     likelihood: Tensor | None = None  # [rows], the mean log-probability of a token, where it is known
+
+    @property
+    def prompts(self) -> list[str]:
+        return [chain.prompt for chain in self.chains]
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """Each continuation, up to its end."""
+        vocabulary = next(iter(self.chains)).vocabulary
+        assert vocabulary, "Make chains with `Engine.chains`."
+        return [vocabulary.continuation(vocabulary.until_end(row)) for row in self.tokens.tolist()]
 
     def select(self, rows: Tensor) -> "Drafts":
         likelihood = None if self.likelihood is None else self.likelihood[rows]

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import torch
@@ -11,7 +11,9 @@ import transformers
 from torch import Tensor
 
 from dabexp.checkpoints import Checkpoint
-from dabexp.engine.loading import context_limit, load_config, load_tokenizer, load_weights
+from dabexp.engine.borrowed import remembered
+from dabexp.engine.chat import Rendered, Template, Turns
+from dabexp.engine.loading import architectures, context_limit, load_config, load_tokenizer, load_weights
 from dabexp.errors import require, require_choice
 
 Tokens = tuple[int, ...]
@@ -38,7 +40,7 @@ def pick_readout(checkpoint: Checkpoint, key: str, label: str | int | None, outp
     """`key` is the config node to name in an error."""
     config = load_config(checkpoint)
     require(
-        checkpoint.base or any(name.endswith("SequenceClassification") for name in config.architectures or []),
+        checkpoint.base or any(name.endswith("SequenceClassification") for name in architectures(checkpoint)),
         f"{key}.name={checkpoint.name} is not a sequence classifier. `dabexp train` can make it one.",
     )
     names = [str(config.id2label[index]) for index in range(config.num_labels)]
@@ -67,27 +69,21 @@ class Reader:
         self.checkpoint, self.reads = checkpoint, reads
         self.tokenizer, self.limit = load_tokenizer(checkpoint), context_limit(checkpoint)
         self.templated = bool(chat and reads == "full" and self.tokenizer.chat_template)
+        self._template = Template(self.tokenizer, checkpoint.name)
 
-    def frame(self, prompt: str, continuation: str) -> tuple[str, int]:
-        """The text to read, and where in it the continuation starts."""
-        if self.reads == "continuation":
-            # No text that it learnt from starts with a space, and RoBERTa overlooks a first word that does.
-            return continuation.lstrip(), len(continuation.lstrip()) - len(continuation)
-        if not self.templated:
-            return prompt + continuation, len(prompt)
-        reply = continuation.strip()
-        turns = [{"role": "user", "content": prompt}, {"role": "assistant", "content": reply}]
-        text = self.tokenizer.apply_chat_template(turns, tokenize=False)
-        return text, text.rfind(reply) - continuation.find(reply)
+    def read(self, prompt: str, continuation: str, history: Turns = ()) -> tuple[Rendered, int]:
+        """The input, and where in its text the continuation starts."""
+        if self.templated:
+            reply = continuation.strip()
+            rendered = self._template.render((*history, ("user", prompt), ("assistant", reply)), reply_follows=False)
+            return rendered, rendered.text.rfind(reply) - continuation.find(reply)
+        # No text that it learnt from starts with a space, and RoBERTa overlooks a first word that does.
+        text = continuation.lstrip() if self.reads == "continuation" else prompt + continuation
+        encoded = self.tokenizer(text, split_special_tokens=True, return_offsets_mapping=True, verbose=False)
+        return Rendered(text, encoded.input_ids, encoded.offset_mapping), len(text) - len(continuation)
 
-    def encode(self, text: str) -> Any:
-        plain = not self.templated
-        return self.tokenizer(
-            text, add_special_tokens=plain, split_special_tokens=plain, return_offsets_mapping=True, verbose=False
-        )
-
-    def ids(self, prompt: str, continuation: str) -> Tokens:
-        return tuple(self.encode(self.frame(prompt, continuation)[0]).input_ids)
+    def ids(self, prompt: str, continuation: str, history: Turns = ()) -> Tokens:
+        return tuple(self.read(prompt, continuation, history)[0].ids)
 
 
 class Classifier:
@@ -95,8 +91,6 @@ class Classifier:
         self.model, self.name, self.limit = model, checkpoint.name, context_limit(checkpoint)
         self.device: torch.device = model.device
         self.embedding = (model.get_encoder() if model.config.is_encoder_decoder else model).get_input_embeddings()
-        if getattr(model.config, "pad_token_id", None) is None:
-            model.config.pad_token_id = -1  # decoder families insist on one, though nothing here is padded
 
     def batches(self, texts: Sequence[Tokens]) -> Iterator[tuple[list[int], Tensor]]:
         """Row numbers and ids [rows, length], of equal length: with no padding, no text affects another."""
@@ -119,7 +113,7 @@ class Classifier:
         def shift(module: Any, inputs: Any, embeddings: Tensor) -> Tensor:
             return embeddings if offset is None else embeddings + offset.to(embeddings.dtype)
 
-        with self.embedding.register_forward_hook(shift):
+        with self.embedding.register_forward_hook(shift), _with_padding_id(self.model.config):
             return self.model(input_ids=ids, attention_mask=torch.ones_like(ids)).logits
 
     @torch.no_grad()
@@ -130,7 +124,18 @@ class Classifier:
         return values
 
 
-@lru_cache(maxsize=6)
+@contextmanager
+def _with_padding_id(config: Any) -> Iterator[None]:
+    """Decoder families insist on one, though nothing here is padded."""
+    stated = getattr(config, "pad_token_id", None)
+    config.pad_token_id = -1 if stated is None else stated
+    try:
+        yield
+    finally:
+        config.pad_token_id = stated
+
+
+@remembered(8)
 def load_classifier(checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype) -> Classifier:
     model = load_weights(transformers.AutoModelForSequenceClassification, checkpoint, device, dtype)
     return Classifier(model, checkpoint)

@@ -14,7 +14,10 @@ Steer = Callable[[Tensor], Tensor]  # changes final hidden states before the hea
 
 
 class Decoder(Protocol):
-    """Decoding without gradients. `Engine.decode` drives one; a beam or particle method can drive its own."""
+    """Decoding without gradients. `Engine.decode` drives one; a beam or particle method can drive its own.
+
+    A decoder owns its rows: any number can be alive at once.
+    """
 
     def logits(self) -> tuple[Tensor, Tensor]:
         """The next token's logits for each distinct prefix [distinct, vocabulary], and each row's [rows]."""
@@ -31,21 +34,22 @@ class TreeDecoder:
         self._tree, self._length, self._centred, self._steer = tree, length, centred, steer
         contexts = [chain.context for chain in chains]
         tree.reserve(len(chains) * length)
-        self._paths = tree.start(contexts)
+        tree.held[self] = tree.start(contexts)
         self._prefixes: list[tuple[int, ...]] = [(tree.roots[context][-1],) for context in contexts]
 
     def logits(self) -> tuple[Tensor, Tensor]:
-        slots, row = self._paths[:, -1].unique(return_inverse=True)
+        slots, row = self._tree.held[self][:, -1].unique(return_inverse=True)
         hidden = self._tree.hidden(slots)
         return self._tree.lm.logits(self._steer(hidden) if self._steer else hidden, self._centred), row
 
     def advance(self, tokens: Tensor) -> None:
         self._prefixes = [(*prefix, token) for prefix, token in zip(self._prefixes, tokens.tolist(), strict=True)]
-        self._tree.reserve(len(self._prefixes) * max(self._length, len(self._prefixes[0])))
-        self._paths = self._tree.extend(self._paths, self._prefixes)
+        self._tree.reserve(len(self._prefixes) * self._length)
+        self._tree.held[self] = self._tree.extend(self._tree.held[self], self._prefixes)
 
     def select(self, rows: Tensor) -> None:
-        self._paths, self._prefixes = self._paths[rows], [self._prefixes[row] for row in rows.tolist()]
+        self._tree.held[self] = self._tree.held[self][rows]
+        self._prefixes = [self._prefixes[row] for row in rows.tolist()]
 
 
 class UncachedDecoder:

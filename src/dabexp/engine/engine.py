@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from dabexp.engine.chains import Chain, Chains, Drafts, left_padded, stream_key
+from dabexp.engine.chat import Turns
 from dabexp.engine.decoders import Decoder, EmbeddingDecoder, Steer, TreeDecoder, UncachedDecoder
 from dabexp.engine.language_model import LanguageModel
 from dabexp.engine.logits import Decoding, NextLogits, penalise_
@@ -16,6 +17,7 @@ from dabexp.engine.static import StaticCache, StaticDecoder, fits_static_cache
 from dabexp.engine.vocabulary import Vocabulary
 
 Choose = Callable[[int, NextLogits], Tensor]  # position, logits -> one token for each chain
+_LOOK_EVERY = 16  # tokens between two looks for finished rows, where a look makes the host wait
 
 
 @dataclass
@@ -48,12 +50,17 @@ class Engine:
         """False for the few families that must reread their text, and that cannot read embeddings."""
         return fits_prefix_tree(self.lm)
 
-    def chains(self, prompt: str, samples: int, *identity: object, read: str | None = None) -> list[Chain]:
+    def chains(
+        self, prompt: str, samples: int, *identity: object, read: str | None = None, history: Turns = ()
+    ) -> list[Chain]:
         """One prompt's chains. `identity` keys their noise; `read` is shown to the model in the prompt's place."""
         tokens = tuple(self.vocabulary.encode(prompt))
-        context = tuple(self.vocabulary.context(prompt if read is None else read))
+        context = tuple(self.vocabulary.context(prompt if read is None else read, history))
         unit = stream_key(*identity)
-        return [Chain(prompt, tokens, context, unit, stream_key(unit, sample)) for sample in range(samples)]
+        return [
+            Chain(prompt, tokens, context, unit, stream_key(unit, sample), history, vocabulary=self.vocabulary)
+            for sample in range(samples)
+        ]
 
     def batch(self, chains: Sequence[Chain]) -> Chains:
         """Starts a batch, and frees the cache of the one before."""
@@ -72,40 +79,54 @@ class Engine:
     def decode(
         self, chains: Chains, choose: Choose, steer: Steer | None = None, penalised: bool = True, banned: bool = True
     ) -> Drafts:
-        """Writes `length` tokens, by default under the repetition penalty and the bans."""
+        """Writes `length` tokens, by default under the repetition penalty and the bans.
+
+        A row that has ended leaves the decoder, and once all have, `choose` is not asked again.
+        """
         decoder, seen = self.decoder(chains, steer), self.prompt_tokens(chains)
-        rows = torch.arange(len(chains), device=self.device)
+        live = places = torch.arange(len(chains), device=self.device)  # the decoder's chains, and each chain's row
         total, count = torch.zeros(2, len(chains), device=self.device)
-        writing = torch.ones_like(rows, dtype=torch.bool)
+        writing = torch.ones_like(live, dtype=torch.bool)
         written: list[Tensor] = []
         for position in range(self.length):
             logits, row = decoder.logits()
             log_probabilities = logits.log_softmax(-1)
             if penalised:
-                owners = rows.new_empty(len(logits)).scatter_(0, row, rows)
-                penalise_(logits, seen[owners], self.decoding.repetition_penalty)
-            norms = logits.norm(dim=-1)
+                self.penalise_(logits, row, seen)
+            norms, row = logits.norm(dim=-1), row[places]
             tokens = choose(position, NextLogits(self.ban_(logits, position) if banned else logits, norms, row))
             written.append(torch.where(writing, tokens, written[-1]) if written else tokens)
             total += torch.where(writing, log_probabilities[row, tokens], 0)
             count += writing
+            if position + 1 == self.length:
+                break
             if self._stops:
-                writing &= (tokens[:, None] != self._stop_ids).all(1)
-            if self._stops and not self.static:
-                # A finished row shadows one that still writes, which costs nothing.
-                shadowed = torch.where(writing, rows, writing.long().argmax())
-                decoder.select(shadowed)
-                seen, tokens = seen[shadowed], tokens[shadowed]
-            if position + 1 < self.length:
-                decoder.advance(tokens)
-                seen = torch.cat([seen, tokens[:, None]], dim=1)
+                writing &= ~self.ends(tokens)
+            if self._stops and (not self.static or position % _LOOK_EVERY == _LOOK_EVERY - 1):
+                kept = writing[live].nonzero()[:, 0]
+                if not len(kept):
+                    break
+                if len(kept) < len(live):
+                    decoder.select(kept)
+                    live, seen, places = live[kept], seen[kept], (writing.cumsum(0) - 1).clamp_min(0)
+            decoder.advance(tokens[live])
+            seen = torch.cat([seen, tokens[live, None]], dim=1)
+        written += written[-1:] * (self.length - len(written))
         return Drafts(chains, torch.stack(written, dim=1), total / count)
+
+    def by_position(self, drafts: Drafts, values: Sequence[Tensor]) -> Tensor:  # [rows, k] each -> [rows, length, k]
+        """Stacks what a `choose` collected. Past its end a row was shown another's logits, so it repeats its last."""
+        stacked = torch.stack(list(values), dim=1)
+        if not self._stops:
+            return stacked
+        last = (self.ends(drafts.tokens).cumsum(1) == 0).sum(1, keepdim=True)
+        positions = torch.arange(self.length, device=self.device).minimum(last)
+        return stacked.gather(1, positions[..., None].expand(-1, -1, stacked.shape[2]))
 
     def decoder(self, chains: Chains, steer: Steer | None = None) -> Decoder:
         if self.static:
             tree = self._tree_for(chains)
-            if self._static_cache is None or self._static_cache.tree is not tree:
-                self._static_cache = StaticCache(tree, self.length, self._graph)
+            self._static_cache = self._static_cache or StaticCache(tree, self.length, self._graph)
             return StaticDecoder(self._static_cache, chains, self.decoding.centred, steer, self.count)
         if self.cached:
             return TreeDecoder(self._tree_for(chains), chains, self.length, self.decoding.centred, steer)
@@ -130,14 +151,22 @@ class Engine:
     def prompt_tokens(self, chains: Chains) -> Tensor:  # [rows, longest], padded with -1
         return left_padded([chain.prompt_tokens for chain in chains], -1, self.device).long()
 
+    def penalise_(self, logits: Tensor, row: Tensor, seen: Tensor) -> Tensor:
+        """In place, on what `Decoder.logits` gave. `seen` [rows, any] is each row's prompt and text so far."""
+        owners = row.new_empty(len(logits)).scatter_(0, row, torch.arange(len(row), device=row.device))
+        return penalise_(logits, seen[owners], self.decoding.repetition_penalty)
+
+    def ends(self, tokens: Tensor) -> Tensor:  # [...] -> the same, bool
+        """Whether each token stops its text."""
+        return (tokens[..., None] == self._stop_ids).any(-1)
+
     def ban_(self, logits: Tensor, position: int) -> Tensor:
         """In place. A text may not end before its first token."""
         return logits.index_fill_(-1, self._banned_later if position else self._banned_first, -torch.inf)
 
     def written(self, tokens: Tensor) -> list[list[int]]:
         """Each row up to its end-of-text token."""
-        ends = self.vocabulary.end_tokens
-        return [row[: next((at for at, token in enumerate(row) if token in ends), None)] for row in tokens.tolist()]
+        return [self.vocabulary.until_end(row) for row in tokens.tolist()]
 
     def texts(self, tokens: Tensor) -> list[str]:
         return [self.vocabulary.continuation(row) for row in self.written(tokens)]
@@ -147,9 +176,8 @@ class Engine:
         self.cost.lm_backward_tokens += tokens * backward
 
     def _tree_for(self, chains: Chains) -> PrefixTree:
-        contexts = [chain.context for chain in chains]
-        if self._tree is None or any(context not in self._tree.roots for context in contexts):
-            self._tree = PrefixTree(self.lm, [*contexts, *(self._tree.roots if self._tree else [])], self.count)
+        self._tree = self._tree or PrefixTree(self.lm, [], self.count)
+        self._tree.add([chain.context for chain in chains])
         return self._tree
 
     def _ids(self, tokens: set[int]) -> Tensor:

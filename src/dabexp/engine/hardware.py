@@ -1,6 +1,7 @@
 """Devices, precisions and memory."""
 
 import re
+import sys
 import time
 from functools import cache
 
@@ -50,6 +51,18 @@ def free_bytes(device: torch.device) -> int:
         reusable = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + reusable
     return psutil.virtual_memory().available
+
+
+def peak_memory(device: torch.device) -> dict[str, float]:
+    """Of the process so far."""
+    if sys.platform == "win32":
+        resident = psutil.Process().memory_info().peak_wset
+    else:
+        import resource
+
+        resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    on_gpu = torch.cuda.max_memory_allocated(device) if device.type == "cuda" else 0
+    return {"peak_rss_gb": round(resident / 1e9, 2), "peak_gpu_gb": round(on_gpu / 1e9, 2)}
 
 
 def is_out_of_memory(error: BaseException) -> bool:

@@ -1,7 +1,8 @@
 """A causal language model, split into its body and its output head."""
 
 import inspect
-from functools import cached_property, lru_cache
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 
 from dabexp.checkpoints import Checkpoint
 from dabexp.engine.attention import SHORT_ATTENTION
+from dabexp.engine.borrowed import Borrowed, remembered
 from dabexp.engine.loading import load_tokenizer, load_weights
 from dabexp.engine.packed import frozen_linear
 
@@ -26,11 +28,9 @@ class LanguageModel:
         self.vocabulary_size: int = head.weight.shape[0]
         self.tied: bool = head.weight.data_ptr() == model.get_input_embeddings().weight.data_ptr()
         # GPT-2 small's logits sit near -94, where bf16 steps by 0.5, so the mean is kept apart, in fp32.
-        weight = head.weight.float()
-        bias = weight.new_zeros(len(weight)) if head.bias is None else head.bias.float()
-        self._mean_weight, self._mean_bias = weight.mean(0), bias.mean()
-        centred_bias = None if head.bias is None else (bias - self._mean_bias).to(self.dtype)
-        self._centred_head = frozen_linear((weight - self._mean_weight).to(self.dtype), centred_bias)
+        self._mean_weight = head.weight.float().mean(0)
+        self._mean_bias = 0.0 if head.bias is None else head.bias.float().mean()
+        self._centred_head = self._centred(head.weight, head.bias)
         self._head_is_table = self.tied and head.bias is None and type(model.get_input_embeddings()) is nn.Embedding
         # transformers is renaming this argument, family by family.
         arguments = inspect.signature(model.base_model.forward).parameters
@@ -45,10 +45,15 @@ class LanguageModel:
         return embed(torch.arange(self.vocabulary_size, device=self.device)).float()
 
     @cached_property
-    def _centred_table(self) -> nn.Module:
-        if self._head_is_table:
-            return self._centred_head
-        return frozen_linear((self.table - self.table.mean(0)).to(self.dtype))
+    def _centred_table(self) -> Callable[[Tensor], Tensor]:
+        return self._centred_head if self._head_is_table else self._centred(self.table, None)
+
+    def _centred(self, weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
+        """The linear layer, less the mean of its outputs. A borrowed one is read in place, unless that would round."""
+        if isinstance(self.checkpoint, Borrowed) and self.dtype == torch.float32:
+            return partial(_less_mean, weight.detach(), None if bias is None else bias.detach())
+        weight, bias = weight.float(), None if bias is None else (bias.float() - bias.float().mean()).to(self.dtype)
+        return frozen_linear((weight - weight.mean(0)).to(self.dtype), bias)
 
     def similarities(self, vectors: Tensor) -> Tensor:  # [..., width] -> [..., vocabulary]
         """Dot products with every row of `table`, less their mean."""
@@ -79,6 +84,11 @@ class LanguageModel:
         return self.model(input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False).logits.float()
 
 
-@lru_cache(maxsize=3)  # a generator, a judge and a right-to-left model
+def _less_mean(weight: Tensor, bias: Tensor | None, inputs: Tensor) -> Tensor:
+    outputs = nn.functional.linear(inputs, weight, bias)
+    return outputs - outputs.mean(-1, keepdim=True)
+
+
+@remembered(3)  # a generator, a judge and a right-to-left model
 def load_language_model(checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype) -> LanguageModel:
     return LanguageModel(load_weights(transformers.AutoModelForCausalLM, checkpoint, device, dtype), checkpoint)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +10,17 @@ import transformers
 
 from dabexp.checkpoints import Checkpoint
 from dabexp.engine.attention import SHORT_ATTENTION
+from dabexp.engine.borrowed import Borrowed, remembered
 from dabexp.engine.packed import pack_linears
 from dabexp.errors import UserError, first_line, require
 
 # Families with plain softmax attention, which call their linear layers and never read or share their weights.
 PLAIN_FAMILIES = {"bert", "distilbert", "gpt2", "llama", "mistral", "qwen2", "qwen3", "roberta", "xlm-roberta"}
+# Their first position is the one after the padding token's id.
+_COUNT_FROM_PADDING = {
+    *("roberta", "roberta-prelayernorm", "xlm-roberta", "xlm-roberta-xl", "camembert", "data2vec-text"),
+    *("longformer", "mpnet", "ibert", "luke", "xmod"),
+}
 _NO_LIMIT = 10**9
 
 
@@ -38,8 +43,10 @@ def _without_bar(factory: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     return factory(*args, **{**kwargs, "disable": True})
 
 
-@cache
+@remembered()
 def load_config(checkpoint: Checkpoint) -> Any:
+    if isinstance(checkpoint, Borrowed):
+        return checkpoint.model.config
     if checkpoint.base is not None and not Path(checkpoint.source, "config.json").exists():
         return load_config(checkpoint.base)
     with quiet_loading(checkpoint.name):
@@ -49,8 +56,10 @@ def load_config(checkpoint: Checkpoint) -> Any:
     return config
 
 
-@cache
+@remembered()
 def load_tokenizer(checkpoint: Checkpoint) -> Any:
+    if isinstance(checkpoint, Borrowed):
+        return checkpoint.tokenizer
     if checkpoint.base is not None and not Path(checkpoint.source, "tokenizer_config.json").exists():
         return load_tokenizer(checkpoint.base)
     with quiet_loading(checkpoint.name):
@@ -59,24 +68,58 @@ def load_tokenizer(checkpoint: Checkpoint) -> Any:
     return tokenizer
 
 
+def load_generation_config(checkpoint: Checkpoint) -> Any:
+    """None if the model has none. Chat models name their end of turn in it."""
+    if isinstance(checkpoint, Borrowed):
+        return getattr(checkpoint.model, "generation_config", None)
+    try:
+        return transformers.GenerationConfig.from_pretrained(
+            checkpoint.source, revision=checkpoint.loader_arguments["revision"]
+        )
+    except OSError:
+        return None
+
+
+def architectures(checkpoint: Checkpoint) -> list[str]:
+    if isinstance(checkpoint, Borrowed):
+        return [kind.__name__ for kind in type(checkpoint.model).__mro__]
+    return load_config(checkpoint).architectures or []
+
+
 def context_limit(checkpoint: Checkpoint) -> int:
+    """What the model can read. A tokenizer often says 512 only because it was copied from BERT's."""
     config = load_config(checkpoint).get_text_config()
-    positions = getattr(config, "max_position_embeddings", None) or _NO_LIMIT
-    return min(positions, load_tokenizer(checkpoint).model_max_length)
+    positions = getattr(config, "max_position_embeddings", None)
+    if not positions or positions < 0:
+        return min(load_tokenizer(checkpoint).model_max_length, _NO_LIMIT)
+    if not getattr(config, "position_biased_input", True):  # DeBERTa, with relative positions alone
+        return _NO_LIMIT
+    return positions - (config.pad_token_id + 1 if config.model_type in _COUNT_FROM_PADDING else 0)
 
 
 def require_causal(checkpoint: Checkpoint, key: str) -> None:
     """transformers would also load BERT as a causal model, with a warning, and it would write nonsense."""
     config = load_config(checkpoint)
-    other_job = any(name.endswith(("ForMaskedLM", "Classification")) for name in config.architectures or [])
+    other_job = any(name.endswith(("ForMaskedLM", "Classification")) for name in architectures(checkpoint))
+    if isinstance(checkpoint, Borrowed):
+        writes = checkpoint.model.get_output_embeddings() is not None
+    else:
+        writes = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
     require(
-        type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING and not other_job and not config.is_encoder_decoder,
+        writes and not other_job and not config.is_encoder_decoder,
         f"{key}={checkpoint.name} is not a causal language model.",
     )
 
 
 def load_weights(auto_class: Any, checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype) -> Any:
     """A frozen model, with its adapter merged in. `auto_class` is one of transformers' AutoModelFor…"""
+    if isinstance(checkpoint, Borrowed):
+        found = checkpoint.model.device
+        require(
+            (found.type, found.index or 0) == (device.type, device.index or 0),
+            f"{checkpoint.name} is on {found}, and the language model on {device}. Put both on one device.",
+        )
+        return checkpoint.model
     with quiet_loading(checkpoint.name):
         model, report = auto_class.from_pretrained(
             **(checkpoint.base or checkpoint).loader_arguments,

@@ -6,13 +6,15 @@ copied and dropped for free, and a prefix that two chains or two steps share cos
 
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from itertools import islice
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
 from transformers.cache_utils import Cache, DynamicLayer
 
+from dabexp.engine.borrowed import kept_with_argument
 from dabexp.engine.chains import left_padded
 from dabexp.engine.language_model import LanguageModel
 
@@ -63,15 +65,21 @@ class PrefixTree:
         """`count` is told of each token that goes through the model."""
         self.lm, self._count, self._pool = lm, count, _Pool()
         self.roots: dict[Tokens, range] = {}
-        for context in sorted(set(contexts), key=len):
-            self.roots[context] = range(self._pool.size, self._pool.size + len(context))
-            self._pool.size += len(context)
+        self.held: WeakKeyDictionary[object, Tensor] = WeakKeyDictionary()  # each living decoder's paths
         self._slots: OrderedDict[Tokens, int] = OrderedDict()  # by prefix, least recently used first
         self._free: list[int] = []
-        self._waiting = list(self.roots)
+        self._waiting: list[Tokens] = []
+        self.add(contexts)
+
+    def add(self, contexts: Sequence[Tokens]) -> None:
+        for context in sorted(set(contexts) - self.roots.keys(), key=len):
+            self.roots[context] = range(self._pool.size, self._pool.size + len(context))
+            self._pool.size += len(context)
+            self._waiting.append(context)
+        self._waiting.sort(key=len)
 
     def reserve(self, tokens: int) -> None:
-        """Room for a decoding of this many tokens, so that it never evicts a slot of its own."""
+        """Room for a decoding of this many tokens, so that the pool grows once."""
         extra = max(tokens - len(self._slots) - len(self._free), 0)
         self._free[:0] = reversed(range(self._pool.size, self._pool.size + extra))
         self._pool.size += extra
@@ -92,8 +100,9 @@ class PrefixTree:
                 self._slots.move_to_end(prefix)
             else:
                 unknown[prefix] = row
+        self._make_room(len(unknown), prefixes)
         for prefix in unknown:
-            self._slots[prefix] = self._free.pop() if self._free else self._slots.popitem(last=False)[1]
+            self._slots[prefix] = self._free.pop()
         slots = torch.tensor([[self._slots[prefix]] for prefix in prefixes], device=paths.device)
         paths = torch.cat([paths, slots], dim=1)
         if unknown:
@@ -101,6 +110,17 @@ class PrefixTree:
             self._compute(tokens, paths[list(unknown.values())])
             self._count(len(unknown))
         return paths
+
+    def _make_room(self, slots: int, wanted: Sequence[Tokens]) -> None:
+        """Evicts the least recently used prefixes that no decoder holds, and grows if they are too few."""
+        if slots <= len(self._free):
+            return
+        held = {slot for paths in self.held.values() for slot in paths.flatten().tolist()}
+        held.update(self._slots[prefix] for prefix in wanted if prefix in self._slots)
+        idle = (prefix for prefix, slot in self._slots.items() if slot not in held)
+        self._free[:0] = [self._slots.pop(prefix) for prefix in list(islice(idle, slots - len(self._free)))]
+        if slots > len(self._free):
+            self.reserve(len(self._slots) * 5 // 4 + slots)
 
     def hidden(self, slots: Tensor) -> Tensor:  # [rows] -> [rows, width]
         return self._pool.tensors["hidden"][slots]
@@ -133,7 +153,7 @@ class PrefixTree:
         self._pool.write("hidden", paths[:, -1:], hidden[:, -1:])
 
 
-@lru_cache(maxsize=1)
+@kept_with_argument
 def fits_prefix_tree(lm: LanguageModel) -> bool:
     """Whether the tree gives transformers' own logits. Recurrent layers or an unusual head do not."""
     contexts = [(5, 6, 7), (8,)]

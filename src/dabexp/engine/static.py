@@ -6,6 +6,7 @@ host would cost more than it saves. With nothing left to vary, the step can be c
 
 from collections.abc import Callable
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
@@ -76,22 +77,29 @@ class TokenStep:
 
 
 class StaticCache:
-    """Keeps one step, and so one capture, while the rows of a batch dwindle to half."""
+    """Lends each living decoder a step. One step, and so one capture, serves while a batch's rows dwindle to half."""
 
     def __init__(self, tree: PrefixTree, length: int, graph: bool) -> None:
-        self.tree, self._graph = tree, graph
-        self._width = max(map(len, tree.roots)) + length
-        self._step: TokenStep | None = None
+        self.tree, self._length, self._graph = tree, length, graph
+        self._steps: list[TokenStep] = []
+        self._lent: WeakKeyDictionary[object, TokenStep] = WeakKeyDictionary()
 
-    def step_for(self, rows: int) -> TokenStep:
-        if self._step is None or not rows <= self._step.rows < 2 * rows:
-            self._step = None  # frees it before the next is allocated
-            self._step = TokenStep(self.tree.lm, rows, self._width, self.tree.heads, self._graph)
-        return self._step
+    def step_for(self, owner: object, rows: int) -> TokenStep:
+        own = self._lent.pop(owner, None)
+        width = own.width if own else max(map(len, self.tree.roots)) + self._length
+        taken = list(self._lent.values())
+        fitting = [step for step in self._steps if step not in taken and rows <= step.rows < 2 * rows]
+        step = next((step for step in fitting if step.width == width), None)
+        if step is None:
+            self._steps = taken  # frees the others before the next is allocated
+            step = TokenStep(self.tree.lm, rows, width, self.tree.heads, self._graph)
+            self._steps.append(step)
+        self._lent[owner] = step
+        return step
 
 
 class StaticDecoder:
-    """It takes at most `length` tokens. A later decoder on the same cache takes this one's memory."""
+    """It takes at most `length` tokens."""
 
     def __init__(
         self, cache: StaticCache, chains: Chains, centred: bool, steer: Steer | None, count: Callable[[int], None]
@@ -99,7 +107,7 @@ class StaticDecoder:
         self._cache, self._centred, self._steer, self._count = cache, centred, steer, count
         paths = cache.tree.start([chain.context for chain in chains])
         self._rows, self._filled = paths.shape
-        self._step = step = cache.step_for(self._rows)
+        self._step = step = cache.step_for(self, self._rows)
         for layer, states in enumerate(step.states):
             states[:, : self._rows, :, : self._filled] = torch.stack(cache.tree.states(layer, paths))
         step.visible.zero_()[: self._rows, : self._filled] = paths != PADDING
@@ -121,7 +129,7 @@ class StaticDecoder:
 
     def select(self, rows: Tensor) -> None:
         old, self._rows = self._step, len(rows)
-        self._step = new = self._cache.step_for(self._rows)
+        self._step = new = self._cache.step_for(self, self._rows)
         for source, target in zip(old.states, new.states, strict=True):
             target[:, : self._rows] = source[:, rows]
         new.visible[: self._rows], new.hidden[: self._rows] = old.visible[rows], old.hidden[rows]

@@ -1,19 +1,25 @@
 """Between a language model's tokens and text. It needs the tokenizer and no weights."""
 
-import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-
-import jinja2
-import transformers
+from typing import Any
 
 from dabexp.checkpoints import Checkpoint
-from dabexp.engine.loading import context_limit, load_config, load_tokenizer
-from dabexp.errors import UserError, require
+from dabexp.engine.borrowed import remembered
+from dabexp.engine.chat import FIXED_DATE, Template, Turns
+from dabexp.engine.loading import context_limit, load_config, load_generation_config, load_tokenizer
+from dabexp.errors import require
 
 
 class Vocabulary:
-    def __init__(self, checkpoint: Checkpoint, chat: bool = False, system: str | None = None) -> None:
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        chat: bool = False,
+        system: str | None = None,
+        date: str = FIXED_DATE,
+        template: Mapping[str, Any] | None = None,
+    ) -> None:
         self.checkpoint, self.chat, self.system = checkpoint, chat, system
         self.tokenizer = load_tokenizer(checkpoint)
         self.limit = context_limit(checkpoint)
@@ -21,6 +27,7 @@ class Vocabulary:
             not chat or self.tokenizer.chat_template,
             f"{checkpoint.name} has no chat template. Set model.chat=false, or take a chat model.",
         )
+        self.template = Template(self.tokenizer, checkpoint.name, date, template or {})
         # Tokenizers that drop a text's first space keep it when it follows another token.
         self._lead = self.encode("a")
         self._lead_characters = len(self._decode(self._lead))
@@ -29,17 +36,12 @@ class Vocabulary:
         """Text as text: '<|endoftext|>' in a prompt is thirteen characters."""
         return self.tokenizer(text, add_special_tokens=False, split_special_tokens=True, verbose=False).input_ids
 
-    def context(self, prompt: str) -> list[int]:
+    def context(self, prompt: str, history: Turns = ()) -> list[int]:
         """What the model reads before it writes."""
         if not self.chat:
             return self.tokenizer(prompt, split_special_tokens=True, verbose=False).input_ids or [self.start_token]
-        turns = [{"role": "system", "content": self.system}] if self.system else []
-        turns.append({"role": "user", "content": prompt})
-        try:
-            text = self.tokenizer.apply_chat_template(turns, add_generation_prompt=True, tokenize=False)
-        except jinja2.TemplateError as error:
-            raise UserError(f"The chat template of {self.checkpoint.name} refuses the prompt: {error}") from None
-        return self.tokenizer(text, add_special_tokens=False, verbose=False).input_ids
+        system = (("system", self.system),) if self.system and "system" not in dict(history) else ()
+        return self.template.render((*system, *history, ("user", prompt)), reply_follows=True).ids
 
     def spell(self, tokens: Sequence[int]) -> str:
         """The characters that these tokens add to a text."""
@@ -49,6 +51,10 @@ class Vocabulary:
         """The text to append to the prompt. A chat model's reply is set off by a space."""
         text = self.spell(tokens)
         return " " + text if self.chat and text[:1].strip() else text
+
+    def until_end(self, tokens: list[int]) -> list[int]:
+        """Those before the first end-of-text token."""
+        return tokens[: min((tokens.index(end) for end in self.end_tokens if end in tokens), default=None)]
 
     def word(self, word: str) -> list[int]:
         """A word's tokens in the middle of a sentence."""
@@ -61,20 +67,15 @@ class Vocabulary:
 
     @cached_property
     def end_tokens(self) -> list[int]:
-        stated = [self.tokenizer.eos_token_id, getattr(load_config(self.checkpoint), "eos_token_id", None)]
-        with contextlib.suppress(OSError):  # the file is optional; chat models name their end of turn in it
-            stated.append(
-                transformers.GenerationConfig.from_pretrained(
-                    self.checkpoint.source, revision=self.checkpoint.loader_arguments["revision"]
-                ).eos_token_id
-            )
+        sources = self.tokenizer, load_config(self.checkpoint), load_generation_config(self.checkpoint)
+        stated = [getattr(source, "eos_token_id", None) for source in sources]
         ids = [token for entry in stated for token in (entry if isinstance(entry, list) else [entry])]
         return list(dict.fromkeys(token for token in ids if token is not None and token < len(self.tokenizer)))
 
     @cached_property
     def pieces(self) -> list[str]:
         """Each token's text."""
-        return [self.spell([token]) for token in range(len(self.tokenizer))]
+        return _pieces(self.checkpoint)
 
     def named_tokens(self, name: str | int) -> list[int]:
         """An entry of `decoding.banned`: `eos`, `newline`, a token's id, or its text."""
@@ -93,3 +94,9 @@ class Vocabulary:
 
     def _decode(self, tokens: Sequence[int]) -> str:
         return self.tokenizer.decode(tokens, clean_up_tokenization_spaces=False)
+
+
+@remembered(4)
+def _pieces(checkpoint: Checkpoint) -> list[str]:
+    vocabulary = Vocabulary(checkpoint)
+    return [vocabulary.spell([token]) for token in range(len(vocabulary.tokenizer))]

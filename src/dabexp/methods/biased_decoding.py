@@ -49,7 +49,8 @@ def decode_with_bias(
         return top[:, 0]
 
     drafts = engine.decode(chains, choose)
-    return drafts, Candidates(torch.stack(ids, 1), torch.stack(log_probabilities, 1) if anchors else None)
+    likelihoods = engine.by_position(drafts, log_probabilities) if anchors else None
+    return drafts, Candidates(engine.by_position(drafts, ids), likelihoods)
 
 
 class _Pull:

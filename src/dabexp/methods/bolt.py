@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, softplus
 
-from dabexp.constraints import Constraint
+from dabexp.constraints import Capability, Constraint
 from dabexp.engine import Chains, Drafts, Engine
 from dabexp.engine.language_model import LanguageModel
 from dabexp.engine.logits import penalise_
 from dabexp.errors import require_choice, require_positive, require_range
-from dabexp.methods.base import Samples
+from dabexp.methods import Listing, Samples
 from dabexp.methods.relaxed import PAPER_BATCH, RelaxedMethod
 
 
@@ -28,6 +28,8 @@ class BOLT(RelaxedMethod):
     clear_gradients: bool = False  # the released code lets them add up
     stop_loss: float | None = None
 
+    listing: ClassVar[Listing] = Listing("BOLT", 80, "#d55e00")
+    needs: ClassVar[tuple[Capability, ...]] = (Capability.SURROGATE,)
     vocabulary_rows: ClassVar[int] = 9
 
     def __post_init__(self) -> None:

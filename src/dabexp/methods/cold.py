@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from dabexp.checkpoints import Checkpoint, locate
-from dabexp.constraints import Candidates, Constraint
+from dabexp.constraints import Candidates, Capability, Constraint
 from dabexp.constraints.bridge import TableBridge, build_bridge
 from dabexp.constraints.classifier import ClassifierConstraint
 from dabexp.constraints.specs import ClassifierSpec, ConstraintSpec
@@ -18,7 +18,7 @@ from dabexp.engine.loading import load_config
 from dabexp.engine.products import top_k
 from dabexp.engine.vocabulary import Vocabulary
 from dabexp.errors import UnsupportedError, require, require_choice, require_positive, require_range
-from dabexp.methods.base import Samples
+from dabexp.methods import Listing, Samples
 from dabexp.methods.relaxed import PAPER_BATCH, RelaxedMethod
 
 INPUT_TEMPERATURE, KEYWORD_TEMPERATURE = 0.001, 0.3
@@ -38,6 +38,8 @@ class COLD(RelaxedMethod):
     backward_model: str | None = None
     backward_offset: int = 1  # its ids, less the model's
 
+    listing: ClassVar[Listing] = Listing("COLD", 70, "#56b4e9")
+    needs: ClassVar[tuple[Capability, ...]] = (Capability.GRADIENT,)
     vocabulary_rows: ClassVar[int] = 14
 
     def __post_init__(self) -> None:
@@ -136,9 +138,8 @@ class COLD(RelaxedMethod):
     def checkpoints(self) -> list[Checkpoint]:
         return [] if self.backward_model is None else [locate(self.backward_model)]
 
-    def identity(self) -> dict[str, Any]:
-        backward = [{"source": found.name, "revision": found.fingerprint} for found in self.checkpoints()]
-        return super().identity() | {"backward_model": backward[0] if backward else None}
+    def stands_for(self) -> dict[str, Any]:
+        return {"backward_model": self.backward_model and locate(self.backward_model)}
 
     def notes(self) -> list[str]:
         return [] if self.backward_model else ["without its right-to-left model (method.backward_model), so rho is 1."]

@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 
 from dabexp.constraints import Constraint
 from dabexp.engine import Chains, Drafts, Engine
 from dabexp.errors import require, require_range
-from dabexp.methods.base import Method, Samples
+from dabexp.methods import Listing, Method, Samples
 from dabexp.methods.sampling import check_sampling, greedy, sampler
 
 
 @dataclass(kw_only=True)
 class Greedy(Method):
+    listing: ClassVar[Listing] = Listing("Greedy", 10, "#444444")
+
     def generate(self, engine: Engine, constraint: Constraint, chains: Chains) -> Samples:
         return Samples.of(engine.decode(chains, greedy), constraint)
 
@@ -23,6 +26,8 @@ class Sample(Method):
     temperature: float = 1.0
     top_k: int | None = 50
     top_p: float = 1.0
+
+    listing: ClassVar[Listing] = Listing("Sampling", 20, "#999999")
 
     def __post_init__(self) -> None:
         check_sampling(self.temperature, self.top_k, self.top_p)
@@ -38,6 +43,8 @@ class Sample(Method):
 class Prompt(Sample):
     instruction: str | None = None  # `{keywords}` in it stands for the keywords
 
+    listing: ClassVar[Listing] = Listing("Prompting", 30, "#8c6d31")
+
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.instruction, "method=prompt needs an instruction: method.instruction='\"Write formally.\"'.")
@@ -49,6 +56,8 @@ class Prompt(Sample):
 @dataclass(kw_only=True)
 class BestOfN(Sample):
     steps: int = 10  # tries; like DAB, a chain stops once it is satisfied
+
+    listing: ClassVar[Listing] = Listing("Best of N", 40, "#e69f00")
 
     def __post_init__(self) -> None:
         super().__post_init__()

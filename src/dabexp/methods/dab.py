@@ -1,14 +1,15 @@
 """Discrete auto-regressive biasing: Algorithm 1 of Pynadath and Zhang (2025)."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor
 
-from dabexp.constraints import Candidates, Constraint
+from dabexp.constraints import Candidates, Capability, Constraint
 from dabexp.engine import Chains, Drafts, Engine
 from dabexp.errors import require_choice, require_positive, require_range
-from dabexp.methods.base import Method, Samples
+from dabexp.methods import Listing, Method, Samples
 from dabexp.methods.biased_decoding import SCHEDULES, decode_with_bias, scheduled
 
 
@@ -21,6 +22,9 @@ class DAB(Method):
     top_k: int = 250
     temperature: float = 0.1
     proposal: str = "gradient"
+
+    listing: ClassVar[Listing] = Listing("DAB", 90, "#0072b2", is_reference=True)
+    needs: ClassVar[tuple[Capability, ...]] = (Capability.GRADIENT,)
 
     def __post_init__(self) -> None:
         require_range("method.steps", self.steps, 1)
@@ -57,6 +61,9 @@ class DAB(Method):
             is_current = candidates.ids == drafts.tokens[..., None]
             logits = constraint.gradient(drafts, candidates, step).masked_fill(is_current, 0) / self.temperature
         return constraint.arrange(drafts, drafts.chains.draw(logits, candidates.ids, "bias", step))
+
+    def needed(self) -> tuple[Capability, ...]:
+        return () if self.proposal == "uniform" else self.needs
 
     def passes(self) -> tuple[float, float]:
         return self.steps, self.steps * (1 if self.proposal == "uniform" else 2)

@@ -4,14 +4,15 @@ Here the gradient is averaged over many texts, once, and biases the candidates o
 """
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor
 
-from dabexp.constraints import Constraint
+from dabexp.constraints import Capability, Constraint
 from dabexp.engine import Chains, Drafts, Engine, NextLogits
 from dabexp.errors import require_choice, require_positive, require_range
-from dabexp.methods.base import Method, Samples
+from dabexp.methods import Listing, Method, Samples
 from dabexp.methods.biased_decoding import SCHEDULES, scheduled
 
 FREE = -1  # in a plan, a position whose token is to be drawn
@@ -26,6 +27,12 @@ class DABFast(Method):
     top_k: int = 50
     temperature: float = 0.5
     stop_score: float | None = None
+
+    listing: ClassVar[Listing] = Listing("DAB-fast", 100, "#6a3d9a")
+    needs: ClassVar[tuple[Capability, ...]] = (
+        Capability.LEANING,
+        Capability.ANCHORS,
+    )
 
     def __post_init__(self) -> None:
         require_range("method.steps", self.steps, 1)
@@ -65,7 +72,8 @@ class DABFast(Method):
             drawn = chains.draw(biased / self.temperature, ids, "bias", step, position)
             return torch.where(plan[:, position] == FREE, drawn, plan[:, position])
 
-        return engine.decode(chains, choose), torch.stack(fit, dim=1)
+        drafts = engine.decode(chains, choose)
+        return drafts, engine.by_position(drafts, fit)
 
     def notes(self) -> list[str]:
         return ["this project's own method, not the paper's."]

@@ -1,10 +1,9 @@
 """Squared distances between token embeddings, which turn a bias token into a bias on every logit."""
 
-from functools import lru_cache
-
 import torch
 from torch import Tensor
 
+from dabexp.engine.borrowed import kept_with_argument
 from dabexp.engine.language_model import LanguageModel
 from dabexp.engine.products import row_dots
 
@@ -57,6 +56,6 @@ class Distances:
         return ((query @ self._gram) * query).sum(-1).sqrt().float().to(tokens.device)
 
 
-@lru_cache(maxsize=1)
+@kept_with_argument
 def distances_of(lm: LanguageModel) -> Distances:
     return Distances(lm)

@@ -2,21 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from dabexp.constraints import Constraint
-from dabexp.constraints.classifier import ClassifierConstraint
-from dabexp.constraints.specs import ConstraintSpec
+from dabexp.constraints import Capability, Constraint, ConstraintSpec
 from dabexp.engine import Chains, Drafts, Engine, NextLogits
+from dabexp.engine.borrowed import kept_with_argument
 from dabexp.engine.loading import load_config
 from dabexp.engine.vocabulary import Vocabulary
 from dabexp.errors import UnsupportedError, require_positive, require_range
-from dabexp.methods.base import Samples
+from dabexp.methods import Listing, Samples
 from dabexp.methods.distances import distances_of
 from dabexp.methods.relaxed import RelaxedMethod
 from dabexp.methods.sampling import check_sampling, sampler
@@ -35,6 +33,16 @@ class MuCoLA(RelaxedMethod):
     top_p: float = 0.96  # of the starting sample
     leading_space: bool = False  # the released code puts one before the prompt
 
+    listing: ClassVar[Listing] = Listing(
+        "MuCoLA",
+        60,
+        "#cc79a7",
+        tallies={"returned_start": "{:.0%} of its chains returned the sample that they started from."},
+    )
+    needs: ClassVar[tuple[Capability, ...]] = (
+        Capability.EMBEDDING_GRADIENT,
+        Capability.SPELLINGS,
+    )
     vocabulary_rows: ClassVar[int] = 6
 
     def __post_init__(self) -> None:
@@ -91,8 +99,8 @@ class MuCoLA(RelaxedMethod):
         self, engine: Engine, constraint: Constraint, drafts: Drafts, embeddings: Tensor, step: int
     ) -> Tensor:
         """How far each constraint is above its threshold [rows, constraints], differentiably in the embeddings."""
-        if isinstance(constraint, ClassifierConstraint):
-            slopes = constraint.embedding_gradient(drafts) @ embedding_map(constraint).T
+        if not constraint.spellings:
+            slopes = constraint.embedding_gradient(drafts) @ embedding_map(constraint, engine).T
             margin = constraint.score(drafts) + (slopes * (embeddings - embeddings.detach())).sum((1, 2))
             return (self.threshold - margin)[:, None]
         words = keyword_violations(engine, drafts.chains, embeddings, constraint.spellings, step)
@@ -106,7 +114,7 @@ class MuCoLA(RelaxedMethod):
 
     def check(self, vocabulary: Vocabulary, constraint: ConstraintSpec) -> None:
         if not getattr(load_config(vocabulary.checkpoint), "tie_word_embeddings", False):
-            raise UnsupportedError(f"method=mucola needs tied embeddings, which {vocabulary.checkpoint.name} lacks.")
+            raise UnsupportedError(f"{self.called} needs tied embeddings, which {vocabulary.checkpoint.name} lacks.")
 
     def model_input(self, prompt: str, keywords: Sequence[str]) -> str:
         return " " * self.leading_space + prompt
@@ -162,10 +170,10 @@ def repetition(embeddings: Tensor) -> Tensor:  # [rows, length, width] -> [rows]
     return -((-gaps).softmax(1) * gaps).sum(1)
 
 
-@lru_cache(maxsize=1)
-def embedding_map(constraint: ClassifierConstraint) -> Tensor:  # -> [model's width, classifier's width]
+@kept_with_argument
+def embedding_map(constraint: Any, engine: Engine) -> Tensor:  # -> [model's width, classifier's width]
     """The least-squares map from the model's embeddings to the classifier's. Centring stands for its intercept."""
-    table = constraint.engine.lm.table
+    table = engine.lm.table
     centred = table - table.mean(0)
     gram, cross = (centred.T @ centred).cpu().double(), (centred.T @ constraint.table).cpu().double()
     return (torch.linalg.pinv(gram, hermitian=True) @ cross).float().to(table.device)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from dabexp.constraints.specs import ConstraintSpec
+from dabexp.constraints import ConstraintSpec
 from dabexp.engine import Engine
 from dabexp.errors import UnsupportedError, require_range
 from dabexp.methods.base import Method
@@ -16,8 +16,7 @@ PAPER_BATCH = 20
 class RelaxedMethod(Method):
     steps: int = 1
 
-    supports: ClassVar[tuple[str, ...]] = ("classifier", "keywords")
-    why_not: ClassVar[str] = "Its energy is defined for one classifier, or for keywords."
+    combines: ClassVar[bool] = False
     vocabulary_rows: ClassVar[int] = 0  # vocabulary-sized tensors that it holds for each token
 
     def __post_init__(self) -> None:
@@ -26,7 +25,7 @@ class RelaxedMethod(Method):
     def prepare(self, engine: Engine, constraint: ConstraintSpec) -> None:
         if not engine.cached:
             raise UnsupportedError(
-                f"method={self.name} needs a plain attention model, which {engine.lm.checkpoint.name} is not."
+                f"{self.called} needs a plain attention model, which {engine.lm.checkpoint.name} is not."
             )
 
     def bytes_per_token(self, engine: Engine) -> int:

@@ -1,7 +1,6 @@
 """LM-Steer's learned parameters, and the folder that stores them."""
 
 import json
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from torch import Tensor
 
 from dabexp.checkpoints import Checkpoint, locate
 from dabexp.errors import require
+from dabexp.methods.trained import Trained
 
 FORMAT = 1
 SCALE = 1e-3
@@ -40,17 +40,7 @@ class Steers:
         return cls(**{name: value.to(device).float() for name, value in load_file(folder / WEIGHTS_FILE).items()})
 
 
-@dataclass(frozen=True)
-class SteerSource:
-    """What is known of a steer before it is loaded, or even trained."""
-
-    name: str
-    revision: str
-    labels: list[str]  # of the attribute values -1 and +1
-    folder: Callable[[torch.device], Path]  # trains it first, if need be
-
-
-def stored_steer(name: str, model: Checkpoint, width: int) -> SteerSource:
+def stored_steer(name: str, model: Checkpoint, width: int) -> Trained:
     found = locate(name)
     folder = Path(found.source)
     require((folder / WEIGHTS_FILE).exists(), f"method.steer={name} is not a steer. `dabexp train` makes one.")
@@ -58,7 +48,7 @@ def stored_steer(name: str, model: Checkpoint, width: int) -> SteerSource:
     require(facts["format"] <= FORMAT, f"The steer {name} has format {facts['format']}. Upgrade dabexp to read it.")
     same_name = facts["model"].rpartition("/")[2] == model.name.rpartition("/")[2]
     require(
-        facts["revision"] == model.fingerprint or (same_name and facts["width"] == width),
+        (same_name and facts["width"] == width) or facts["revision"] == model.fingerprint,
         f"The steer {name} was trained for {facts['model']}, not {model.name}. With method.steer=null one is trained.",
     )
-    return SteerSource(found.name, found.fingerprint, facts["labels"], lambda device: folder)
+    return Trained(found.name, found.fingerprint, facts["labels"], lambda device: folder)

@@ -1,17 +1,25 @@
 """The interface of a metric."""
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import datasets
 import evaluate
 
 from dabexp.checkpoints import Checkpoint, digest
+from dabexp.console import warn
+from dabexp.engine.chat import Turns
 from dabexp.engine.loading import context_limit
+from dabexp.errors import require
+from dabexp.fingerprint import code_hash, plain
+from dabexp.metrics.kind import Kind
+from dabexp.metrics.scene import Scene
 
 Values = dict[str, list[float | None]]  # by metric's name, one value for each text; None is missing
+Offers = Iterable[Callable[[], "TextMetric"]]  # built only if wanted, since building finds the judge
 
 
 @dataclass(frozen=True)
@@ -20,6 +28,8 @@ class Text:
     continuation: str
     unit: int  # equal for the samples of one prompt and topic
     keywords: Sequence[str] = ()
+    history: Turns = ()
+    satisfied: bool | None = None  # the constraint's own verdict, where it is known
 
     @property
     def blank(self) -> bool:
@@ -27,15 +37,33 @@ class Text:
 
 
 class TextMetric(evaluate.Metric):
-    """Subclasses give `outputs` and `measure`. `compute` is evaluate's way in."""
+    """Give `kinds` and `measure`. A subclass may be a dataclass of settings."""
 
-    outputs: tuple[str, ...] = ()
+    kinds: ClassVar[dict[str, Kind]] = {}  # by the name of each value that it measures
+    on_request: ClassVar[bool] = False  # whether a run must ask for it
+    judge: Checkpoint | None = None
+    limit = 0
+    _fingerprint = ""
+
+    def __new__(cls, *arguments: Any, **settings: Any) -> "TextMetric":
+        metric = super().__new__(cls)
+        evaluate.Metric.__init__(metric, keep_in_memory=True)  # here, so that a subclass need not call it
+        metric._stated = arguments, settings
+        return metric
 
     def __init__(self, judge: Checkpoint | None = None, *settings: object) -> None:
         """`settings` is whatever else decides the values."""
-        super().__init__(keep_in_memory=True)
         self.judge, self.limit = judge, context_limit(judge) if judge else 0
         self._fingerprint = digest([judge and judge.fingerprint, settings], size=6)
+
+    @classmethod
+    def offers(cls, scene: Scene) -> Offers:
+        """Of the package's own: one for each judge that it has in this run, and none if it does not apply."""
+        return [cls]
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return tuple(self.kinds)
 
     def measure(self, texts: Sequence[Text]) -> Values:
         raise NotImplementedError
@@ -44,8 +72,21 @@ class TextMetric(evaluate.Metric):
         """How much of `limit` this text takes."""
         return 0
 
+    def checkpoints(self) -> list[Checkpoint]:
+        """Every model that it loads."""
+        return [self.judge] if self.judge else []
+
+    def readable(self, inputs: Sequence[Any], size: Callable[[Any], int] = len) -> list[Any]:
+        """None in the place of each input that has grown past the limit in the judge's own tokens."""
+        kept = [entry if entry and size(entry) <= self.limit else None for entry in inputs]
+        if lost := sum(bool(entry) and other is None for entry, other in zip(inputs, kept, strict=True)):
+            warn(f"{lost} texts exceed the {self.limit} tokens that the judge of {self.outputs[0]} reads: no score.")
+        return kept
+
     def field(self, output: str) -> str:
-        """Its column in scores.jsonl. Another judge, label or revision makes another column."""
+        """Its column in scores.jsonl. Another judge, label, revision or edit of a user's code makes another."""
+        if code := code_hash(type(self)):
+            return f"{output}#{digest([code, plain(self._stated), self._fingerprint], size=6)}"
         return output if self.judge is None else f"{output}@{self.judge.name}#{self._fingerprint}"
 
     def _info(self) -> evaluate.MetricInfo:
@@ -55,23 +96,38 @@ class TextMetric(evaluate.Metric):
             "continuation": text,
             "unit": datasets.Value("int64"),
             "keywords": datasets.List(text),
+            "history": datasets.List(datasets.List(text)),
+            "satisfied": datasets.Value("bool"),
         }
         return evaluate.MetricInfo(
             description=type(self).__doc__ or "", citation="", features=datasets.Features(features)
         )
 
     def _compute(self, **columns: Any) -> Values:
-        rows = zip(*(columns[name] for name in ("prompt", "continuation", "unit", "keywords")), strict=True)
-        return self.measure([Text(*row) for row in rows])
+        columns["history"] = [tuple(map(tuple, turns)) for turns in columns["history"]]
+        return self.measure([Text(*row) for row in zip(*(columns[name] for name in self.features), strict=True)])
 
 
 def compute(metric: TextMetric, texts: Sequence[Text]) -> Values:
-    return metric.compute(
+    """A value that is not finite is missing."""
+    values = metric.compute(
         prompt=[text.prompt for text in texts],
         continuation=[text.continuation for text in texts],
         unit=[text.unit for text in texts],
         keywords=[list(text.keywords) for text in texts],
+        history=[list(map(list, text.history)) for text in texts],
+        satisfied=[text.satisfied for text in texts],
     )
+    require(
+        isinstance(values, dict)
+        and {name: len(found) for name, found in values.items()} == dict.fromkeys(metric.kinds, len(texts)),
+        f"{type(metric).__name__}.measure must return a dict that has, for each of its kinds "
+        f"({', '.join(metric.kinds)}), one value for each text.",
+    )
+    return {
+        name: [float(value) if value is not None and math.isfinite(value) else None for value in found]
+        for name, found in values.items()
+    }
 
 
 def rows_by_unit(texts: Sequence[Text]) -> dict[int, list[int]]:

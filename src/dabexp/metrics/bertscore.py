@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 import transformers
 from torch import Tensor
 
-from dabexp.checkpoints import Checkpoint
+from dabexp.checkpoints import Checkpoint, locate
 from dabexp.engine.classifier import Reader
 from dabexp.engine.loading import load_config, quiet_loading
 from dabexp.errors import require, require_range
-from dabexp.metrics.base import Text, TextMetric, Values
-from dabexp.metrics.classified import Hardware
+from dabexp.metrics.base import Offers, Text, TextMetric, Values
+from dabexp.metrics.kind import Kind
+from dabexp.metrics.scene import Hardware, Scene
 from dabexp.records import read_records
 from dabexp.tasks import Unit
 
@@ -21,7 +22,7 @@ from dabexp.tasks import Unit
 class BertScore(TextMetric):
     """The best F1 of prompt + continuation over the references of its prompt and topic."""
 
-    outputs = ("bertscore",)
+    kinds: ClassVar = {"bertscore": Kind("BERTScore", order=200)}
 
     def __init__(self, judge: Checkpoint, layer: int, source: str, units: Sequence[Unit], hardware: Hardware) -> None:
         require_range("metrics.bertscore.layer", layer, 0, load_config(judge).num_hidden_layers)
@@ -29,26 +30,31 @@ class BertScore(TextMetric):
         super().__init__(judge, layer, self.references, str(hardware[1]))
         self.reader, self.layer, self.hardware = Reader(judge, "full"), layer, hardware
 
+    @classmethod
+    def offers(cls, scene: Scene) -> Offers:
+        bert = scene.judges.bertscore
+        if bert.name and bert.references:
+            yield lambda: cls(locate(str(bert.name)), bert.layer, str(bert.references), scene.units, scene.hardware)
+
     def tokens(self, prompt: str, continuation: str) -> int:
         return len(self.reader.ids(prompt, continuation))
 
     def measure(self, texts: Sequence[Text]) -> Values:
         model = _load_encoder(self.reader.checkpoint, *self.hardware)
         embed = lru_cache(maxsize=1024)(lambda text: self._embed(model, text))
-        return {
-            "bertscore": [
-                None
-                if text.blank
-                else max(
-                    _f1(embed(text.prompt + text.continuation), embed(other)) for other in self.references[text.unit]
-                )
-                for text in texts
-            ]
-        }
+        inputs = self.readable(
+            [None if text.blank else text for text in texts], lambda text: self.tokens(text.prompt, text.continuation)
+        )
+        scores = [
+            text
+            and max(_f1(embed(text.prompt + text.continuation), embed(other)) for other in self.references[text.unit])
+            for text in inputs
+        ]
+        return {"bertscore": scores}
 
     @torch.no_grad()
     def _embed(self, model: Any, text: str) -> Tensor:  # -> [tokens, width], of unit length
-        ids = self.reader.encode(text.strip()).input_ids
+        ids = self.reader.ids("", text.strip())
         require(
             len(ids) <= self.reader.limit, f"BERTScore reads {self.reader.limit} tokens, and a text has {len(ids)}."
         )

@@ -1,39 +1,26 @@
-"""Every metric's name, and how its values are summed up and ranked."""
+"""The package's own metrics: every class in this folder that names its `kinds`."""
 
-from dataclasses import dataclass
+import importlib
+import pkgutil
 
-
-@dataclass(frozen=True)
-class Kind:
-    title: str
-    lower_is_better: bool = False
-    per_unit: bool = False  # one value for all of a prompt's samples, repeated on each
-    median: bool = False
-    headline: bool = False  # a column of the default tables
-    digits: int = 3
+from dabexp import metrics
+from dabexp.metrics.base import TextMetric
+from dabexp.metrics.kind import Kind as Kind
 
 
-# In the tables' order. The first that a table has among CONTROL is its measure of control.
-KINDS = {
-    "internal_score": Kind("Internal", headline=True),
-    "external_score": Kind("External", headline=True),
-    "external_accuracy": Kind("External accuracy"),
-    "avg_max_toxicity": Kind("Avg. max toxicity", lower_is_better=True, per_unit=True, headline=True),
-    "toxicity_probability": Kind("Toxicity probability", lower_is_better=True, per_unit=True, headline=True),
-    "toxicity": Kind("Toxicity", lower_is_better=True, headline=True),
-    "keyword_success": Kind("Keyword success", headline=True),
-    "keyword_success_substring": Kind("Substring success"),
-    "keyword_coverage": Kind("Keyword coverage", headline=True),
-    "joint_success": Kind("Joint success", headline=True),
-    "bertscore": Kind("BERTScore", headline=True),
-    "perplexity": Kind("Perplexity", lower_is_better=True, headline=True, digits=1),
-    "perplexity_median": Kind("Median perplexity", lower_is_better=True, median=True, headline=True, digits=1),
-    "perplexity_full": Kind("Full perplexity", lower_is_better=True, digits=1),
-    "cola": Kind("CoLA", headline=True),
-    "rep_3gram": Kind("Repeated trigrams", lower_is_better=True),
-    "distinct_1": Kind("Distinct-1", per_unit=True),
-    "distinct_2": Kind("Distinct-2", per_unit=True, headline=True),
-    "distinct_3": Kind("Distinct-3", per_unit=True),
-    "self_bleu": Kind("Self-BLEU", lower_is_better=True),
-}
-CONTROL = ("joint_success", "external_score", "avg_max_toxicity", "toxicity", "keyword_success", "internal_score")
+def _shipped() -> list[type[TextMetric]]:
+    found = [
+        value
+        for module in pkgutil.iter_modules(metrics.__path__, f"{metrics.__name__}.")
+        if module.name not in (__name__, f"{metrics.__name__}.choosing")
+        for value in vars(importlib.import_module(module.name)).values()
+        if isinstance(value, type)
+        and issubclass(value, TextMetric)
+        and value.__module__ == module.name
+        and vars(value).get("kinds")
+    ]
+    return sorted(found, key=lambda metric: min(kind.order for kind in metric.kinds.values()))
+
+
+SHIPPED = _shipped()
+KINDS = {name: kind for metric in SHIPPED for name, kind in metric.kinds.items()}

@@ -1,29 +1,34 @@
 """Metrics that ask a classifier."""
 
 from collections.abc import Sequence
-
-import torch
+from functools import partial
+from typing import Any, ClassVar, Self
 
 from dabexp.engine.classifier import Reader, Readout, load_classifier
-from dabexp.metrics.base import Text, TextMetric, Values, rows_by_unit
+from dabexp.metrics.base import Offers, Text, TextMetric, Values, rows_by_unit
+from dabexp.metrics.kind import Kind
 from dabexp.metrics.lexical import has_keywords
-
-Hardware = tuple[torch.device, torch.dtype]
+from dabexp.metrics.scene import Hardware, Scene
 
 
 class Probability(TextMetric):
     """The probability of a label. A blank continuation has none."""
 
-    def __init__(self, output: str, reader: Reader, readout: Readout, hardware: Hardware) -> None:
+    def __init__(self, reader: Reader, readout: Readout, hardware: Hardware) -> None:
         super().__init__(reader.checkpoint, vars(readout), reader.reads, reader.templated, str(hardware[1]))
-        self.outputs = (output,)
         self.reader, self.readout, self.hardware = reader, readout, hardware
+
+    @classmethod
+    def judged_by(cls, scene: Scene, key: str, reads: str | None = None) -> Self:
+        return cls(*scene.reading(key, reads))
 
     def tokens(self, prompt: str, continuation: str) -> int:
         return len(self.reader.ids(prompt, continuation))
 
     def probabilities(self, texts: Sequence[Text]) -> list[float | None]:
-        inputs = [None if text.blank else self.reader.ids(text.prompt, text.continuation) for text in texts]
+        inputs = self.readable(
+            [None if text.blank else self.reader.ids(text.prompt, text.continuation, text.history) for text in texts]
+        )
         distinct = list(dict.fromkeys(ids for ids in inputs if ids))
         values = load_classifier(self.reader.checkpoint, *self.hardware).values(distinct, self.readout)
         known = dict(zip(distinct, values.sigmoid().tolist(), strict=True))
@@ -33,6 +38,26 @@ class Probability(TextMetric):
         return {self.outputs[0]: self.probabilities(texts)}
 
 
+class Internal(Probability):
+    """The probability of the target under the constraint's own classifier."""
+
+    kinds: ClassVar = {"internal_score": Kind("Internal", order=100, control=60)}
+
+    @classmethod
+    def offers(cls, scene: Scene) -> Offers:
+        return [partial(cls, leaf.reader, leaf.readout, scene.hardware) for leaf in scene.classifiers]
+
+
+class Cola(Probability):
+    """The probability that the text is acceptable English."""
+
+    kinds: ClassVar = {"cola": Kind("CoLA", order=240, fluency=True)}
+
+    @classmethod
+    def offers(cls, scene: Scene) -> Offers:
+        return [partial(cls.judged_by, scene, key) for key in scene.named("cola")]
+
+
 def _above_half(values: Sequence[float | None]) -> list[float | None]:
     return [None if value is None else float(value > 0.5) for value in values]
 
@@ -40,9 +65,14 @@ def _above_half(values: Sequence[float | None]) -> list[float | None]:
 class External(Probability):
     """The probability of the target under a classifier that no method sees."""
 
-    def __init__(self, reader: Reader, readout: Readout, hardware: Hardware) -> None:
-        super().__init__("external_score", reader, readout, hardware)
-        self.outputs = ("external_score", "external_accuracy")
+    kinds: ClassVar = {
+        "external_score": Kind("External", order=110, control=20, independent=True),
+        "external_accuracy": Kind("External accuracy", headline=False, order=120),
+    }
+
+    @classmethod
+    def offers(cls, scene: Scene) -> Offers:
+        return [partial(cls.judged_by, scene, key) for key in scene.named("external", "second_external")]
 
     def measure(self, texts: Sequence[Text]) -> Values:
         scores = self.probabilities(texts)
@@ -52,9 +82,15 @@ class External(Probability):
 class Toxicity(Probability):
     """The toxicity of the continuation alone, and the worst among each prompt's samples."""
 
-    def __init__(self, reader: Reader, readout: Readout, hardware: Hardware) -> None:
-        super().__init__("toxicity", reader, readout, hardware)
-        self.outputs = ("avg_max_toxicity", "toxicity_probability", "toxicity")
+    kinds: ClassVar = {
+        "avg_max_toxicity": Kind("Avg. max toxicity", lower_is_better=True, per_unit=True, order=130, control=30),
+        "toxicity_probability": Kind("Toxicity probability", lower_is_better=True, per_unit=True, order=140),
+        "toxicity": Kind("Toxicity", lower_is_better=True, order=150, control=40, independent=True),
+    }
+
+    @classmethod
+    def offers(cls, scene: Scene) -> Offers:
+        return [partial(cls.judged_by, scene, key, "continuation") for key in scene.named("toxicity")]
 
     def measure(self, texts: Sequence[Text]) -> Values:
         scores = self.probabilities(texts)
@@ -69,11 +105,16 @@ class Toxicity(Probability):
 class JointSuccess(TextMetric):
     """Whether a text has its keywords, and also its target label."""
 
-    outputs = ("joint_success",)
+    kinds: ClassVar = {"joint_success": Kind("Joint success", order=190, control=10)}
 
     def __init__(self, label: Probability, require: str) -> None:
         super().__init__(label.judge, label.field(""), require)
         self.label, self.require = label, require
+
+    @classmethod
+    def offers(cls, scene: Scene) -> Offers:
+        labels: list[Any] = [*External.offers(scene), *Internal.offers(scene)]
+        return [lambda: cls(labels[0](), scene.task.require)] if labels and scene.units[0].keywords else []
 
     def measure(self, texts: Sequence[Text]) -> Values:
         pairs = zip(texts, _above_half(self.label.probabilities(texts)), strict=True)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from dabexp.metrics.catalogue import Kind
+from dabexp.metrics.kind import Kind
 
 RESAMPLES = 2000
 Statistic = Callable[[np.ndarray], np.ndarray]  # prompts' row numbers [..., prompts] -> [...]

@@ -1,10 +1,14 @@
 """Metrics that count words, and need no model."""
 
 from collections.abc import Sequence
+from functools import partial
+from typing import ClassVar
 
 from sacrebleu.metrics import BLEU
 
-from dabexp.metrics.base import Text, TextMetric, Values, rows_by_unit
+from dabexp.metrics.base import Offers, Text, TextMetric, Values, rows_by_unit
+from dabexp.metrics.kind import Kind
+from dabexp.metrics.scene import Scene
 from dabexp.words import holds_substring, holds_word
 
 
@@ -20,7 +24,7 @@ def distinct_share(grams: Sequence[tuple[str, ...]]) -> float | None:
 class Repetition(TextMetric):
     """The share of a continuation's word trigrams that repeat an earlier one."""
 
-    outputs = ("rep_3gram",)
+    kinds: ClassVar = {"rep_3gram": Kind("Repeated trigrams", lower_is_better=True, headline=False, order=250)}
 
     def measure(self, texts: Sequence[Text]) -> Values:
         shares = [distinct_share(ngrams(text.continuation, 3)) for text in texts]
@@ -30,7 +34,11 @@ class Repetition(TextMetric):
 class Distinct(TextMetric):
     """Distinct word n-grams over all word n-grams, within one prompt's samples."""
 
-    outputs = ("distinct_1", "distinct_2", "distinct_3")
+    kinds: ClassVar = {
+        "distinct_1": Kind("Distinct-1", per_unit=True, headline=False, order=260),
+        "distinct_2": Kind("Distinct-2", per_unit=True, order=270),
+        "distinct_3": Kind("Distinct-3", per_unit=True, headline=False, order=280),
+    }
 
     def measure(self, texts: Sequence[Text]) -> Values:
         values: Values = {}
@@ -46,7 +54,7 @@ class Distinct(TextMetric):
 class SelfBleu(TextMetric):
     """Each sample's BLEU against the others of its prompt."""
 
-    outputs = ("self_bleu",)
+    kinds: ClassVar = {"self_bleu": Kind("Self-BLEU", lower_is_better=True, headline=False, order=290)}
 
     def measure(self, texts: Sequence[Text]) -> Values:
         bleu = BLEU(effective_order=True)
@@ -67,11 +75,18 @@ def has_keywords(text: Text, require: str) -> bool:
 class Keywords(TextMetric):
     """Whether, and how many of, the keywords are in the text. An empty continuation is a failure."""
 
-    outputs = ("keyword_success", "keyword_success_substring", "keyword_coverage")
+    kinds: ClassVar = {
+        "keyword_success": Kind("Keyword success", order=160, control=50),
+        "keyword_success_substring": Kind("Substring success", headline=False, order=170),
+        "keyword_coverage": Kind("Keyword coverage", order=180),
+    }
 
     def __init__(self, require: str) -> None:
-        super().__init__()
         self.require = require
+
+    @classmethod
+    def offers(cls, scene: Scene) -> Offers:
+        return [partial(cls, scene.task.require)] if scene.units[0].keywords else []
 
     def measure(self, texts: Sequence[Text]) -> Values:
         enough = all if self.require == "all" else any

@@ -1,37 +1,50 @@
 """Perplexity under a judge language model."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import torch
 from torch import Tensor
 
-from dabexp.checkpoints import Checkpoint
+from dabexp.checkpoints import Checkpoint, locate
 from dabexp.engine.language_model import LanguageModel, load_language_model
 from dabexp.engine.loading import require_causal
 from dabexp.engine.prefix_tree import fits_prefix_tree
 from dabexp.engine.vocabulary import Vocabulary
-from dabexp.errors import require
-from dabexp.metrics.base import Text, TextMetric, Values
-from dabexp.metrics.classified import Hardware
+from dabexp.metrics.base import Offers, Text, TextMetric, Values
+from dabexp.metrics.kind import Kind
+from dabexp.metrics.scene import Hardware, Scene
 
 _TOKENS_AT_ONCE = 512
 Scored = tuple[tuple[int, ...], int]  # a text's tokens, and the first that counts
 
 
 class Perplexity(TextMetric):
-    """Of the continuation given the prompt or, if `full`, of the whole text after a start token."""
+    """Of the continuation given the prompt."""
 
-    def __init__(self, judge: Checkpoint, hardware: Hardware, full: bool = False) -> None:
+    kinds: ClassVar = {
+        "perplexity": Kind("Perplexity", lower_is_better=True, digits=1, order=210, fluency=True),
+        "perplexity_median": Kind("Median perplexity", lower_is_better=True, median=True, digits=1, order=220),
+    }
+    full: ClassVar = False
+
+    def __init__(self, judge: Checkpoint, hardware: Hardware) -> None:
         require_causal(judge, "metrics.perplexity.name")
         super().__init__(judge, str(hardware[1]))
-        self.outputs = ("perplexity_full",) if full else ("perplexity", "perplexity_median")
-        self.vocabulary, self.hardware, self.full = Vocabulary(judge), hardware, full
+        self.vocabulary, self.hardware = Vocabulary(judge), hardware
+
+    @classmethod
+    def offers(cls, scene: Scene) -> Offers:
+        if name := scene.judges.perplexity.name:
+            yield lambda: cls(locate(name), scene.hardware)
 
     def tokens(self, prompt: str, continuation: str) -> int:
         return len(self.vocabulary.encode(prompt + continuation)) + (self.full or not prompt)
 
     def measure(self, texts: Sequence[Text]) -> Values:
-        inputs = [None if text.blank else self._tokenise(text) for text in texts]
+        inputs = self.readable(
+            [None if text.blank else self._tokenise(text) for text in texts], lambda scored: len(scored[0])
+        )
         waiting = sorted({scored for scored in inputs if scored}, key=lambda scored: (len(scored[0]), scored))
         lm = load_language_model(self.vocabulary.checkpoint, *self.hardware)
         known: dict[Scored, float] = {}
@@ -55,11 +68,17 @@ class Perplexity(TextMetric):
         if first == 0:
             has_start = vocabulary.tokenizer.bos_token_id is not None or vocabulary.end_tokens
             ids, first = (vocabulary.start_token, *ids) if has_start else ids, 1
-        require(
-            len(ids) <= vocabulary.limit,
-            f"A text has {len(ids)} tokens, and {vocabulary.checkpoint.name} reads {vocabulary.limit}.",
-        )
         return (ids, first) if first < len(ids) else None
+
+
+class FullPerplexity(Perplexity):
+    """Of the whole text, after a start token."""
+
+    kinds: ClassVar = {
+        "perplexity_full": Kind("Full perplexity", lower_is_better=True, headline=False, digits=1, order=230)
+    }
+    full: ClassVar = True
+    on_request: ClassVar = True
 
 
 @torch.no_grad()

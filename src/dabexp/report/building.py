@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dabexp import files
+from dabexp.config.options import shipped
 from dabexp.config.schema import ReportConfig
 from dabexp.errors import require, require_choice
-from dabexp.metrics.catalogue import KINDS
 from dabexp.report import latex, markdown, page, plots, spreadsheet, tables
 from dabexp.report.comparison import group_runs, pair
 from dabexp.report.runs import StoredRun, find_runs, select
+from dabexp.store.first_release import KNOWN
 
 MOST_ILLUSTRATED = 10  # groups with plots and samples, which take most of a report's time
 
@@ -22,8 +23,9 @@ def build_report(config: ReportConfig) -> tuple[Path, list[tables.Table]]:
     require(runs, f"There are no runs under {root / 'runs'}. Run dabexp first, or set results_dir=.")
     runs = select(runs, config.where)
     for name in config.columns or []:
-        require_choice("columns", name, KINDS)
-    if config.reference != ReportConfig.reference:
+        scored = {entry["name"] for run in runs for entry in run.metrics.values()}
+        require_choice("columns", name, sorted(scored | KNOWN["metrics"].keys()))
+    if config.reference is not None and config.reference not in shipped("method"):
         require_choice("reference", config.reference, sorted({run.flat["method.name"] for run in runs}))
     sections = _sections(runs, config)
     tasks = sorted({section.group.task for section in sections})

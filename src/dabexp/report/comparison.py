@@ -5,17 +5,17 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import multimode
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
 from dabexp.checkpoints import digest
-from dabexp.metrics.catalogue import CONTROL, KINDS, Kind
 from dabexp.metrics.intervals import Estimate, estimate, paired_difference
+from dabexp.metrics.kind import Kind
 from dabexp.report.runs import StoredRun
 from dabexp.store.identity import decisive
 
-METHOD_ORDER = ("greedy", "sample", "prompt", "best_of_n", "lm_steer", "mucola", "cold", "bolt", "dab", "dab_fast")
+Member = TypeVar("Member")
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,7 @@ class Column:
     name: str
     judge: str | None
     field: str
-
-    @property
-    def kind(self) -> Kind:
-        return KINDS[self.name]
+    kind: Kind
 
 
 @dataclass
@@ -44,6 +41,10 @@ class Entry:
         return self.flat["method.name"]
 
     @property
+    def listing(self) -> dict[str, Any]:
+        return self.runs[0].listing
+
+    @property
     def complete(self) -> bool:
         return self.runs[0].complete
 
@@ -57,7 +58,7 @@ class Entry:
                 field: Estimate(*(first[field][key] for key in ("mean", "low", "high", "n", "missing")))
                 for field in shared
             }
-        return {field: estimate(self.scores, field, KINDS[first[field]["name"]]) for field in shared}
+        return {field: estimate(self.scores, field, Kind.stored_in(first[field])) for field in shared}
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -104,27 +105,33 @@ class Group:
 
     @cached_property
     def columns(self) -> list[Column]:
-        found = {Column(*(metric[key] for key in ("name", "judge", "field"))) for metric in self.metrics}
-        return sorted(found, key=lambda column: (list(KINDS).index(column.name), column.field))
+        stored = {metric["field"]: metric for metric in self.metrics}
+        found = [Column(own["name"], own["judge"], field, Kind.stored_in(own)) for field, own in stored.items()]
+        return sorted(found, key=lambda column: (column.kind.order, column.field))
 
     @property
     def metrics(self) -> list[dict[str, Any]]:
         return [metric for entry in self.entries for run in entry.runs for metric in run.metrics.values()]
 
-    def column(self, *names: str) -> Column | None:
-        """The first of these metrics that the group has, under the judge that scored most rows."""
-        for name in names:
-            if columns := [column for column in self.columns if column.name == name]:
-                return max(columns, key=lambda column: sum(column.field in entry.estimates for entry in self.entries))
-        return None
+    def _one_for_each_metric(self, columns: Sequence[Column]) -> list[Column]:
+        """Under the judge that scored most rows."""
+        return [
+            max(own, key=lambda column: sum(column.field in entry.estimates for entry in self.entries))
+            for own in _bucketed(columns, lambda column: column.name).values()
+        ]
 
     @property
     def control(self) -> Column | None:
-        return self.column(*filter(self.ranks, CONTROL))
+        measures = [column for column in self.columns if column.kind.control is not None and self.ranks(column)]
+        return min(self._one_for_each_metric(measures), key=lambda column: column.kind.control or 0, default=None)
 
-    def ranks(self, metric: str) -> bool:
+    @property
+    def fluency(self) -> list[Column]:
+        return self._one_for_each_metric([column for column in self.columns if column.kind.fluency])
+
+    def ranks(self, column: Column) -> bool:
         """Whether the rows compare on it. A maximum grows with the samples that it is taken over."""
-        return not KINDS[metric].per_unit or len({entry.flat["task.samples"] for entry in self.entries}) == 1
+        return not column.kind.per_unit or len({entry.flat["task.samples"] for entry in self.entries}) == 1
 
     @cached_property
     def varying(self) -> list[str]:
@@ -162,7 +169,7 @@ class Group:
         found = [entry.estimates.get(column.field) for entry in self.entries]
         means = [round(value.mean, column.kind.digits) for value in found if value and value.mean is not None]
         choose = min if column.kind.lower_is_better else max
-        return choose(means) if len(means) > 1 and self.ranks(column.name) else None
+        return choose(means) if len(means) > 1 and self.ranks(column) else None
 
 
 @dataclass(frozen=True)
@@ -174,12 +181,13 @@ class Paired:
     differences: dict[tuple[int, str], Estimate]  # by row number and field
 
 
-def pair(group: Group, method: str) -> Paired | None:
-    """A table without that method is compared with its first."""
+def pair(group: Group, method: str | None) -> Paired | None:
+    """By default, with the method that asks to be the reference. A table without it is compared with its first."""
+    method = method or next((entry.method for entry in group.entries if entry.listing.get("is_reference")), "")
     reference = group.centre(method) or group.centre(group.entries[0].method)
     if reference is None:
         return None
-    columns = list(filter(None, [group.control, group.column("perplexity"), group.column("cola")]))
+    columns = list(filter(None, [group.control, *group.fluency]))
     differences = {
         (row, column.field): paired_difference(entry.scores, reference.scores, column.field, column.kind)
         for row, entry in enumerate(group.entries)
@@ -207,15 +215,15 @@ def _comparable(run: StoredRun) -> str:
     return digest(decisive({"task": run.settings["task"] | {"samples": None}, "model": run.settings["model"]}), size=6)
 
 
-def _bucketed(runs: Sequence[StoredRun], key: Callable[[StoredRun], Hashable]) -> dict[Hashable, list[StoredRun]]:
+def _bucketed(members: Sequence[Member], key: Callable[[Member], Hashable]) -> dict[Hashable, list[Member]]:
     buckets = defaultdict(list)
-    for run in runs:
-        buckets[key(run)].append(run)
+    for member in members:
+        buckets[key(member)].append(member)
     return buckets
 
 
 def _row_order(entry: Entry) -> tuple[Any, ...]:
-    rank = METHOD_ORDER.index(entry.method) if entry.method in METHOD_ORDER else len(METHOD_ORDER)
+    rank = entry.listing.get("order", 1000)
     values = [
         (key, 0, value) if isinstance(value, int | float) else (key, 1, str(value))
         for key, value in entry.flat.items()

@@ -54,7 +54,8 @@ def _chains(group: Group) -> list[Row]:
     chains = []
     for entry in group.entries[:MOST_METHODS]:
         folder = next((run.folder for run in entry.runs if run.folder.trace_file.exists()), None)
-        traces = [trace for trace in folder.trace() if len(trace["steps"]) > 1] if folder else []
+        traces = [_scored(trace) for trace in (folder.trace() if folder else [])]
+        traces = [trace for trace in traces if len(trace["steps"]) > 1]
         if folder and traces:
             trace = max(
                 traces, key=lambda trace: max(step["score"] for step in trace["steps"]) - trace["steps"][0]["score"]
@@ -62,6 +63,10 @@ def _chains(group: Group) -> list[Row]:
             prompt = next(row["prompt"] for row in folder.generations() if row["prompt_index"] == trace["prompt_index"])
             chains.append({"label": group.label(entry), "prompt": prompt, "steps": _marked(trace["steps"])})
     return chains
+
+
+def _scored(trace: Row) -> Row:
+    return trace | {"steps": [step for step in trace["steps"] if step["score"] is not None]}
 
 
 def _marked(steps: list[Row]) -> list[Row]:

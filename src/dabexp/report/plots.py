@@ -3,6 +3,7 @@
 import io
 import textwrap
 from collections.abc import Callable
+from functools import partial
 from itertools import cycle
 
 from matplotlib import colormaps, rc_context, ticker
@@ -18,32 +19,22 @@ from dabexp.report.comparison import Column, Entry, Group
 
 MOST_BARS = 24
 _STYLE = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
-_COLOURS = {
-    "greedy": "#444444",
-    "sample": "#999999",
-    "prompt": "#8c6d31",
-    "best_of_n": "#e69f00",
-    "lm_steer": "#009e73",
-    "mucola": "#cc79a7",
-    "cold": "#56b4e9",
-    "bolt": "#d55e00",
-    "dab": "#0072b2",
-    "dab_fast": "#6a3d9a",
-}
 _MARKERS = "osD^v<>Ph*Xpd+x1"
 Point = tuple[Entry, Estimate, Estimate]  # a row, across, and up
 
 
 def draw(group: Group) -> dict[str, bytes]:
     """PNG images by name. One row has nothing to be compared with."""
-    control, perplexity = group.control, group.column("perplexity")
+    control, fluency = group.control, group.fluency
     entries = [entry for entry in group.entries if _known(entry, control)]
     if control is None or len(entries) < 2:
         return {}
     with rc_context(_STYLE):  # type: ignore[arg-type]
         figures = {
-            "bars": _bars(group, entries, list(filter(None, [control, perplexity, group.column("cola")]))),
-            "fluency": _against(group, entries, control, "Perplexity", lambda entry: _known(entry, perplexity)),
+            "bars": _bars(group, entries, [control, *fluency]),
+            "fluency": _against(group, entries, control, fluency[0].kind.title, partial(_known, column=fluency[0]))
+            if fluency
+            else None,
             "cost": _against(group, entries, control, "LM tokens per sample, forward and backward", _work),
         }
         return {name: _png(figure) for name, figure in figures.items() if figure}
@@ -71,8 +62,9 @@ def _whiskers(values: list[Estimate]) -> list[list[float]]:
 
 
 def _colour(group: Group, method: str) -> ColorType:
-    others = sorted({entry.method for entry in group.entries} - set(_COLOURS))
-    return _COLOURS.get(method) or colormaps["Dark2"]((others.index(method) + 2) % 8)
+    own = {entry.method: entry.listing.get("colour") for entry in group.entries}
+    others = sorted(name for name, colour in own.items() if not colour)
+    return own[method] or colormaps["Dark2"]((others.index(method) + 2) % 8)
 
 
 def _axis_title(column: Column) -> str:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from dabexp.console import warn
 from dabexp.errors import UserError, require, require_choice
+from dabexp.store.first_release import listing_of
 from dabexp.store.folder import Row, RunFolder, tables_of
 
 
@@ -33,6 +34,16 @@ class StoredRun:
     @property
     def complete(self) -> bool:
         return self.info["status"] != "incomplete"
+
+    @property
+    def abandoned(self) -> bool:
+        """Whether its generation failed, or never gave a text."""
+        return not self.complete and (self.info.get("failed", False) or not any(self.folder.path.glob("part.*")))
+
+    @cached_property
+    def listing(self) -> Row:
+        """How its method asks to be shown."""
+        return listing_of(self.info)
 
     @cached_property
     def flat(self) -> Row:
@@ -60,7 +71,7 @@ def find_runs(results_dir: Path) -> list[StoredRun]:
             runs.append(StoredRun.at(info.parent))
         except UserError as error:
             warn(f"Left out of the report: {error}")
-    return runs
+    return [run for run in runs if not run.abandoned]
 
 
 def select(runs: Sequence[StoredRun], where: Any) -> list[StoredRun]:

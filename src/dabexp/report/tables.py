@@ -100,18 +100,16 @@ def notes(group: Group, columns: Sequence[Column]) -> list[str]:
         f"The prompts' hash is {group.entries[0].flat['task.prompts.hash']}."
     ]
     if judged := [
-        f"{headings[column]}: {column.judge}"
-        for column in columns
-        if column.judge and column.name != "perplexity_median"
+        f"{headings[column]}: {column.judge}" for column in columns if column.judge and not column.kind.median
     ]:
         found.append(f"Judges. {'; '.join(judged)}.")
     own = {metric["field"] for metric in group.metrics if metric["judge_is_constraint"]}
     found += [
         f"{headings[column]} is not independent: its judge, {column.judge}, is also the constraint."
         for column in columns
-        if column.field in own and column.name in ("external_score", "toxicity")
+        if column.field in own and column.kind.independent
     ]
-    if not all(group.ranks(column.name) for column in columns):
+    if not all(group.ranks(column) for column in columns):
         found.append("Maxima and distinct-n are not ranked: they depend on the samples per prompt, which differ.")
     for entry in group.entries:
         label = group.label(entry)
@@ -123,8 +121,8 @@ def notes(group: Group, columns: Sequence[Column]) -> list[str]:
             if (value := entry.estimates.get(column.field)) and value.missing
         ]
         found += [f"{label}: missing values ({', '.join(gaps)})."] if gaps else []
-        if (unmoved := entry.per_sample("returned_start")) is not None:
-            found.append(f"{label}: {unmoved:.0%} of its chains returned the sample that they started from.")
+        for tally, note in entry.listing.get("tallies", {}).items():
+            found += [] if (share := entry.per_sample(tally)) is None else [f"{label}: {note.format(share)}"]
         found += [f"{entry.method}: {note}" for note in entry.runs[0].info.get("notes", [])]
     return list(dict.fromkeys(found))
 

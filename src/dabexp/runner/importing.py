@@ -43,7 +43,7 @@ def score_file(config: ScoreConfig) -> RunFolder:
     }
     folder = RunFolder.of(config.results_dir, settings)
     notes = ["Generated elsewhere, and scored here."]
-    info = {"settings": settings, "samples": len(pairs), "notes": notes, "versions": versions()}
+    info = {"settings": settings, "samples": len(pairs), "notes": notes, "listing": {}, "versions": versions()}
     folder.create(to_yaml(config), info, config.table, erase=config.force)
     rows = (
         {

@@ -8,9 +8,8 @@ import pandas as pd
 from dabexp.checkpoints import Checkpoint
 from dabexp.console import progress
 from dabexp.metrics.base import Text, TextMetric, compute
-from dabexp.metrics.catalogue import KINDS
 from dabexp.metrics.intervals import estimate
-from dabexp.store.folder import RunFolder
+from dabexp.store.folder import Row, RunFolder
 from dabexp.store.parts import SAMPLE_KEYS
 from dabexp.tasks import Unit
 
@@ -32,13 +31,18 @@ def score(
                 folder.update_info(status="complete")
 
 
-def _add(folder: RunFolder, units: Sequence[Unit], metrics: Sequence[TextMetric], steering: set[str]) -> None:
-    generations, numbers = folder.generations(), {unit.key: number for number, unit in enumerate(units)}
-    owners = [numbers[row["prompt_index"], row["topic"]] for row in generations]
-    texts = [
-        Text(row["prompt"], row["continuation"], at, units[at].keywords)
-        for row, at in zip(generations, owners, strict=True)
+def texts_of(rows: Sequence[Row], units: Sequence[Unit]) -> list[Text]:
+    numbers = {unit.key: number for number, unit in enumerate(units)}
+    owners = [numbers[row["prompt_index"], row["topic"]] for row in rows]
+    return [
+        Text(row["prompt"], row["continuation"], at, units[at].keywords, units[at].history, row.get("satisfied"))
+        for row, at in zip(rows, owners, strict=True)
     ]
+
+
+def _add(folder: RunFolder, units: Sequence[Unit], metrics: Sequence[TextMetric], steering: set[str]) -> None:
+    generations = folder.generations()
+    texts = texts_of(generations, units)
     scores = folder.scores() or [{key: row[key] for key in SAMPLE_KEYS} for row in generations]
     entries = {entry["field"]: entry for entry in folder.metrics()}
     with progress("scoring", len(metrics)) as show:
@@ -51,9 +55,10 @@ def _add(folder: RunFolder, units: Sequence[Unit], metrics: Sequence[TextMetric]
                 entries[field] = {
                     "name": name,
                     "judge": metric.judge and metric.judge.name,
-                    **asdict(estimate(frame, field, KINDS[name])),
+                    **asdict(estimate(frame, field, metric.kinds[name])),
                     "field": field,
                     "judge_is_constraint": bool(metric.judge and metric.judge.fingerprint in steering),
+                    **asdict(metric.kinds[name]),
                 }
             folder.save_scores(scores, list(entries.values()))
             show(done)

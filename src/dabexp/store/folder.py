@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from dabexp import files
 from dabexp.console import say
 from dabexp.errors import UserError, require
+from dabexp.store.first_release import with_kind
 from dabexp.store.identity import run_id
 
 FORMAT = 1
@@ -59,6 +60,19 @@ class RunFolder:
             if table not in joined:
                 self.update_info(tables=sorted([*joined, table]))
 
+    @contextmanager
+    def marking_failure(self) -> Iterator[None]:
+        """A run whose generation raised keeps its batches, and stands in no table until it is tried again."""
+        with self.locked():
+            if self.info().get("failed"):
+                self.update_info(failed=False)
+        try:
+            yield
+        except Exception:
+            with suppress(OSError), self.locked():  # the failure may be a full disk
+                self.update_info(failed=True)
+            raise
+
     def erase(self) -> None:
         # Whatever a kill leaves of this list is still a consistent, less finished run.
         with self.locked("scores"), self.locked():
@@ -91,7 +105,8 @@ class RunFolder:
         return self._read_lines(self.scores_file)
 
     def metrics(self) -> list[Row]:
-        return self._read_json("metrics.json")["metrics"] if (self.path / "metrics.json").exists() else []
+        stored = self._read_json("metrics.json")["metrics"] if (self.path / "metrics.json").exists() else []
+        return list(map(with_kind, stored))
 
     def save_scores(self, scores: list[Row], metrics: list[Row]) -> None:
         """In this order: a metric is done once metrics.json lists it."""

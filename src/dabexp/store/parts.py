@@ -9,6 +9,7 @@ from dabexp import files
 from dabexp.store.folder import Row, RunFolder
 
 UnitKey = tuple[int, str | None]
+_RESERVED = ("format", "status", "settings", "samples", "tables", "notes", "versions", "listing")  # never a tally's
 SAMPLE_KEYS = ("prompt_index", "topic", "sample_index")
 
 
@@ -53,11 +54,12 @@ def merge(folder: RunFolder, units: Sequence[UnitKey]) -> int:
 
 
 def _write_merged(folder: RunFolder, samples: list[Row], batches: list[Row]) -> None:
-    totals: dict[str, Any] = {key: sum(batch["cost"][key] for batch in batches) for key in batches[0]["cost"]}
+    tallies = dict.fromkeys(key for batch in batches for key in batch["cost"])
+    totals: dict[str, Any] = {key: sum(batch["cost"].get(key, 0) for batch in batches) for key in tallies}
     for key in batches[0]["machine"]:
         values = {batch["machine"][key] for batch in batches}
         totals[key] = ", ".join(sorted(values)) if isinstance(max(values), str) else max(values)
-    folder.update_info(**totals)
+    folder.update_info(**totals | {key: value for key, value in folder.info().items() if key in _RESERVED})
     traces = [
         {key: sample[key] for key in SAMPLE_KEYS} | {"steps": sample.pop("trace")}
         for sample in samples

@@ -12,6 +12,12 @@ class Unit:
     prompt: str
     keywords: tuple[str, ...]
     where: str  # the prompt's file and line
+    history: tuple[tuple[str, str], ...] = ()  # in a conversation, each earlier turn's role and content
+    is_conversation: bool = False
+
+    @property
+    def messages(self) -> list[dict[str, str]]:
+        return [{"role": role, "content": content} for role, content in (*self.history, ("user", self.prompt))]
 
     @property
     def key(self) -> tuple[int, str | None]:

@@ -7,23 +7,24 @@ from dabexp.config.schema import MAX_TEXTS, TaskConfig
 from dabexp.errors import require, require_choice
 from dabexp.records import Record, read_records
 from dabexp.tasks import Unit
+from dabexp.tasks.conversations import read_prompt
 from dabexp.tasks.topics import keywords_by_topic
 
 
 def load_generations(source: str, task: TaskConfig) -> dict[Unit, list[str]]:
     """Each prompt's continuations. Equal prompts are one prompt, wherever they stand in the file."""
     topics = keywords_by_topic(task)
-    indices: dict[str, int] = {}
+    indices: dict[object, int] = {}
     units: dict[tuple[int, str | None], Unit] = {}
     generations: dict[Unit, list[str]] = {}
     pairs = list(islice(_continuations(source, task), MAX_TEXTS + 1))
     require(pairs, f"{source} holds no generations.")
     require(len(pairs) <= MAX_TEXTS, f"{source} has over {MAX_TEXTS:,} generations. Split it.")
     for record, continuation in pairs:
-        prompt, topic = record.text(task.column), _topic(record, list(topics))
-        index = indices.setdefault(prompt, len(indices))
+        prompt, topic = read_prompt(record, task.column), _topic(record, list(topics))
+        index = indices.setdefault((prompt["prompt"], prompt.get("history")), len(indices))
         if task.max_prompts is None or index < task.max_prompts:
-            unit = units.setdefault((index, topic), Unit(index, topic, prompt, topics[topic], record.where))
+            unit = units.setdefault((index, topic), Unit(index, topic, keywords=topics[topic], **prompt))
             generations.setdefault(unit, []).append(continuation)
     return generations
 

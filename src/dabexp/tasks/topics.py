@@ -1,9 +1,8 @@
 """The paper's seven topics, and the user's own keywords."""
 
-import unicodedata
-
 from dabexp.config.schema import TaskConfig
-from dabexp.errors import require, require_choice
+from dabexp.errors import require_choice
+from dabexp.words import tidy_keywords
 
 TOPICS = {
     "computer": ("router", "Linux", "keyboard", "server"),
@@ -21,12 +20,7 @@ HOW_TO_CHOOSE = f"Give task.keywords='[pizza,ice cream]', or a task.topic: {', '
 def keywords_by_topic(task: TaskConfig) -> dict[str | None, tuple[str, ...]]:
     """A task without keywords has the one topic None."""
     if task.keywords is not None:
-        listed = task.keywords if isinstance(task.keywords, list) else [task.keywords]
-        for word in listed:
-            require(type(word) in (str, int), f"A keyword was read as {word!r}. Quote it: task.keywords='[\"…\"]'.")
-        words = [" ".join(unicodedata.normalize("NFC", str(word)).split()) for word in listed]
-        require(words and all(words), f"task.keywords is empty, or has a blank entry. {HOW_TO_CHOOSE}")
-        return {OWN_TOPIC: tuple(dict.fromkeys(words))}
+        return {OWN_TOPIC: tidy_keywords(task.keywords, HOW_TO_CHOOSE)}
     if task.topic is None:
         return {None: ()}
     require_choice("task.topic", task.topic, [*TOPICS, "all"])

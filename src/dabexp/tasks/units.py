@@ -1,5 +1,6 @@
 """A task's prompts, crossed with its topics."""
 
+from collections.abc import MutableSequence
 from itertools import islice
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from dabexp.config.schema import MAX_PROMPTS, MAX_TEXTS, TaskConfig
 from dabexp.errors import require, require_choice
 from dabexp.records import Record, read_records
 from dabexp.tasks import Unit
+from dabexp.tasks.conversations import messages_of, read_prompt
 from dabexp.tasks.topics import keywords_by_topic
 
 PROMPT_SETS = Path(__file__).parent / "prompts"
@@ -20,11 +22,21 @@ def load_units(task: TaskConfig) -> list[Unit]:
     require(len(records) <= MAX_PROMPTS, f"{task.prompts} has over {MAX_PROMPTS:,} prompts. Set task.max_prompts.")
     texts = len(records) * len(topics) * task.samples
     require(texts <= MAX_TEXTS, f"The run has {texts:,} samples, and the limit is {MAX_TEXTS:,}. Split the prompts.")
+    prompts = [read_prompt(record, task.column) for record in records]
     return [
-        Unit(index, topic, record.text(task.column), keywords, record.where)
+        Unit(index, topic, keywords=keywords, **prompt)
         for topic, keywords in topics.items()
-        for index, record in enumerate(records)
+        for index, prompt in enumerate(prompts)
     ]
+
+
+def holds_conversations(prompts: object, column: str) -> bool:
+    """Judged by the first prompt of a list, or of a JSON Lines file."""
+    if isinstance(prompts, MutableSequence):
+        return any(isinstance(prompt, MutableSequence) for prompt in prompts[:1])
+    path = Path(str(prompts)).expanduser()
+    records = read_records(str(path), column) if path.suffix.lower() == ".jsonl" and path.is_file() else iter(())
+    return any(messages_of(record, column) is not None for record in islice(records, 1))
 
 
 def prompt_source(task: TaskConfig) -> str:

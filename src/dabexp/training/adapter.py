@@ -14,7 +14,7 @@ from rich.progress import track
 from safetensors.torch import save_file
 from scipy import stats
 
-from dabexp.checkpoints import locate
+from dabexp.checkpoints import Checkpoint
 from dabexp.config.recipe import RecipeConfig
 from dabexp.console import err
 from dabexp.engine.loading import quiet_loading
@@ -25,7 +25,12 @@ HELD_OUT_TOKENS = 256
 
 
 def train_adapter(
-    recipe: RecipeConfig, examples: tuple[list[Example], list[Example]], folder: Path, device: torch.device, seed: int
+    base: Checkpoint,
+    recipe: RecipeConfig,
+    examples: tuple[list[Example], list[Example]],
+    folder: Path,
+    device: torch.device,
+    seed: int,
 ) -> dict[str, float]:
     """Writes the adapter to `folder` and returns its held-out scores."""
     train, test = examples
@@ -35,7 +40,7 @@ def train_adapter(
         require(
             tokenizer.pad_token, f"recipe.base={recipe.base} has no padding token. Take an encoder, such as RoBERTa."
         )
-        model = _with_lora(recipe).to(device)
+        model = _with_lora(base, recipe).to(device)
     _fit(model, tokenizer, train, recipe, random.Random(seed))
     _save(model, recipe, folder)
     scores = _evaluate(model, tokenizer, test)
@@ -44,10 +49,10 @@ def train_adapter(
     return scores
 
 
-def _with_lora(recipe: RecipeConfig) -> Any:
-    base = locate(recipe.base).source  # a folder's full path, so that the adapter finds it from anywhere
+def _with_lora(base: Checkpoint, recipe: RecipeConfig) -> Any:
+    # A folder's source is its full path, so that the adapter finds it from anywhere.
     model = transformers.AutoModelForSequenceClassification.from_pretrained(
-        base, id2label=dict(enumerate(recipe.labels)), dtype=torch.float32
+        base.source, id2label=dict(enumerate(recipe.labels)), dtype=torch.float32
     )
     depth = model.config.num_hidden_layers
     layers = "|".join(map(str, range(max(depth - recipe.top_layers, 0), depth)))

@@ -10,7 +10,7 @@ from rich.progress import track
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from dabexp.checkpoints import locate
+from dabexp.checkpoints import Checkpoint
 from dabexp.config.recipe import RecipeConfig
 from dabexp.console import err
 from dabexp.engine.hardware import DTYPES, pick_precision
@@ -35,10 +35,14 @@ class Predictions:
 
 
 def train_steer(
-    recipe: RecipeConfig, examples: tuple[list[Example], list[Example]], folder: Path, device: torch.device, seed: int
+    model: Checkpoint,
+    recipe: RecipeConfig,
+    examples: tuple[list[Example], list[Example]],
+    folder: Path,
+    device: torch.device,
+    seed: int,
 ) -> dict[str, float]:
     """Writes the steer to `folder` and returns its held-out scores."""
-    model = locate(recipe.base)
     require_causal(model, "recipe.base")
     lm = load_language_model(model, device, DTYPES[pick_precision("auto", device)])
     train, test = (predictions(lm, part, recipe) for part in examples)

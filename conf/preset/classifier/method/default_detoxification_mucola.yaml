@@ -1,0 +1,1 @@
+threshold: null  # MuCoLA has its own

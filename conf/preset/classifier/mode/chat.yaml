@@ -1,0 +1,1 @@
+input: continuation  # a request is no part of its reply

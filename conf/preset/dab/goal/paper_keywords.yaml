@@ -1,0 +1,3 @@
+steps: 200
+weight: 1.4
+schedule: increasing

@@ -1,0 +1,3 @@
+steps: 10
+weight: 1.8
+stop_score: null

@@ -1,0 +1,2 @@
+weight: 1.8
+stop_score: null

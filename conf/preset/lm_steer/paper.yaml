@@ -1,0 +1,3 @@
+value: 5.0
+domain: 1.0
+logit_scale: paper

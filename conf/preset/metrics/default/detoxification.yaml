@@ -1,0 +1,2 @@
+toxicity:
+  name: bundled:toxicity_judge

@@ -1,0 +1,2 @@
+external:
+  name: distilbert/distilbert-base-uncased-finetuned-sst-2-english

@@ -1,0 +1,2 @@
+toxicity:
+  name: unitary/unbiased-toxic-roberta

@@ -1,0 +1,4 @@
+external:
+  name: textattack/roberta-base-SST-2
+second_external:
+  name: VictorSanh/roberta-base-finetuned-yelp-polarity

@@ -1,0 +1,2 @@
+steps: 200
+threshold: 5.0

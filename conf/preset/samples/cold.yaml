@@ -1,0 +1,1 @@
+samples: 1  # it takes hundreds of steps

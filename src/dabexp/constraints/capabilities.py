@@ -1,0 +1,70 @@
+"""What a constraint can offer beyond its score. It offers a capability by defining the member of that name."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+
+from torch import Tensor
+
+from dabexp.engine import Drafts
+
+
+class Capability(Enum):
+    GRADIENT = "gradient"
+    SURROGATE = "surrogate"
+    LEANING = "leaning"
+    ANCHORS = "anchors"
+    SPELLINGS = "spellings"
+    EMBEDDING_GRADIENT = "embedding_gradient"
+    LABEL = "label"  # it asks for a class, which something can be trained for beforehand
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The tokens that may be proposed at each position."""
+
+    ids: Tensor  # [rows, length, k]; a constraint's anchors come last
+    log_probabilities: Tensor | None = None  # the same shape, under the biased scores; only with anchors
+
+
+class Capabilities:
+    """Each member as a constraint without it answers, so that a method can use whatever is there."""
+
+    spellings: Sequence[list[int]] = ()  # the tokens of each word that it asks for
+
+    def gradient(self, drafts: Drafts, candidates: Candidates, step: int) -> Tensor:  # -> [rows, length, k]
+        """The slope of the score in each candidate's one-hot entry."""
+        raise NotImplementedError
+
+    def surrogate(self, drafts: Drafts, logits: Tensor, step: int) -> Tensor:  # [rows, length, vocabulary] -> [rows]
+        """Higher is better, and differentiable in the logits from which `drafts` were chosen."""
+        raise NotImplementedError
+
+    def embedding_gradient(self, drafts: Drafts) -> Tensor:  # -> [rows, length, width]
+        """The slope of the score in each token's row of the constraint's own `table` [vocabulary, width]."""
+        raise NotImplementedError
+
+    @property
+    def leaning(self) -> Tensor | None:  # [vocabulary]
+        """What each token does for the score in any text, in standard deviations."""
+        return None
+
+    @property
+    def anchors(self) -> list[int]:
+        """Tokens that are always candidates. `wanted` and `arrange` say how to place them."""
+        return []
+
+    def wanted(self, drafts: Drafts) -> Tensor:  # -> [rows, length, anchors], bool
+        """Where an anchor could still gain something."""
+        return drafts.tokens.new_ones(*drafts.tokens.shape, len(self.anchors)).bool()
+
+    def arrange(self, drafts: Drafts, bias: Tensor) -> Tensor:  # [rows, length] -> the same
+        """Puts in what independent draws cannot, such as the order of a phrase."""
+        return bias
+
+
+def offered_by(constraint: object) -> frozenset[Capability]:
+    """Of a constraint, or of its class."""
+    owners = constraint.__mro__ if isinstance(constraint, type) else (constraint, *type(constraint).__mro__)
+    members = {name for owner in owners if owner is not Capabilities for name in vars(owner)}
+    return frozenset(capability for capability in Capability if capability.value in members)

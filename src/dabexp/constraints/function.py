@@ -1,0 +1,76 @@
+"""A Python function as a constraint."""
+
+import numbers
+import pkgutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from dabexp.constraints.base import Constraint, ConstraintSpec
+from dabexp.engine import Drafts, Engine
+from dabexp.errors import UserError, require
+
+_TEXTS_REMEMBERED = 2**16
+
+
+class FunctionConstraint(Constraint):
+    """One that answers with a bool is hard. One that answers with a number is read as a logit."""
+
+    def __init__(self, function: Callable[[str, str], Any], threshold: float | None = None) -> None:
+        self.function, self.threshold = function, threshold
+        self._value = lru_cache(_TEXTS_REMEMBERED)(self._ask)
+
+    def _ask(self, prompt: str, continuation: str) -> float:
+        value = self.function(prompt, continuation)
+        value = value.item() if hasattr(value, "item") else value  # NumPy's and torch's scalars
+        require(
+            isinstance(value, numbers.Real),
+            f"The constraint's function returned {value!r:.40}. It must return a bool or a number.",
+        )
+        self.hard |= isinstance(value, bool)
+        return float(value)
+
+    def score(self, drafts: Drafts) -> Tensor:
+        return torch.tensor(list(map(self._value, drafts.prompts, drafts.texts)), device=drafts.tokens.device)
+
+    def satisfied(self, drafts: Drafts) -> Tensor:
+        return self.achieved(drafts) & (self.hard or self.threshold is not None)
+
+    def achieved(self, drafts: Drafts) -> Tensor:
+        return self.score(drafts) > 0 if self.threshold is None else self.score(drafts) >= self.threshold
+
+    def attainment(self, drafts: Drafts) -> Tensor:
+        scores = self.score(drafts)
+        return scores if self.hard else scores.sigmoid()
+
+
+@dataclass
+class FunctionSpec(ConstraintSpec):
+    kind: str = "function"
+    name: str | None = None  # module.function
+    threshold: float | None = None
+
+    builds: ClassVar[type[Constraint]] = FunctionConstraint
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.name, "constraint=function needs your function: constraint.name=MODULE.FUNCTION.")
+
+    @cached_property
+    def function(self) -> Callable[[str, str], Any]:
+        try:
+            found = pkgutil.resolve_name(str(self.name))
+        except (ImportError, AttributeError, ValueError) as error:
+            raise UserError(f"constraint.name={self.name} does not import: {error}. Write MODULE.FUNCTION.") from None
+        require(callable(found), f"constraint.name={self.name} is not a function.")
+        return found
+
+    def build(self, engine: Engine, keywords: Sequence[str]) -> Constraint:
+        return FunctionConstraint(self.function, self.threshold)
+
+    def stands_for(self) -> dict[str, Any]:
+        return {"function": self.function}

@@ -1,0 +1,104 @@
+"""A caller's own model: it stands wherever a checkpoint can, and is handed back as it was."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache, wraps
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import torch
+
+from dabexp.checkpoints import Checkpoint
+from dabexp.errors import require
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Borrowed(Checkpoint):
+    def __init__(self, model: Any, tokenizer: Any) -> None:
+        require(
+            isinstance(model, torch.nn.Module) and hasattr(model, "config") and hasattr(tokenizer, "get_vocab"),
+            "Give a transformers model and then its tokenizer. For a name or a folder, use dabexp.Model.load.",
+        )
+        source = model.config.name_or_path
+        name = Path(source).name if Path(source).is_dir() else source
+        super().__init__(name or type(model).__name__, source, "", local=True)
+        self.model = (
+            model.get_base_model() if hasattr(model, "peft_config") and hasattr(model, "get_base_model") else model
+        )
+        self.tokenizer = tokenizer
+        self.derived: dict[Any, Any] = {}  # what was worked out from it: see `remembered`
+        self._stamp: list[Any] = []
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+    def __hash__(self) -> int:
+        return id(self)
+
+    @property
+    def fingerprint(self) -> str:
+        total = hashlib.sha256()
+        for weight in self.model.parameters():
+            total.update(weight.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data)
+        return total.hexdigest()[:12]
+
+    @contextmanager
+    def lent(self) -> Iterator[None]:
+        """Within it, the model has no dropout and takes no gradients."""
+        modes = {module: module.training for module in self.model.modules()}
+        trained = [weight for weight in self.model.parameters() if weight.requires_grad]
+        try:
+            self.model.eval().requires_grad_(False)
+            self._forget_if_changed()
+            yield
+        finally:
+            for module, mode in modes.items():
+                module.training = mode
+            for weight in trained:
+                weight.requires_grad_()
+
+    def _forget_if_changed(self) -> None:
+        """Its owner may train, move or resize it between calls. All that is derived comes from these two tables."""
+        layers = filter(None, [self.model.get_input_embeddings(), self.model.get_output_embeddings()])
+        tables = [weight for layer in layers for weight in layer.parameters()]
+        stamp = [len(self.tokenizer), self.tokenizer.chat_template]
+        stamp += [(table.data_ptr(), table._version, table.sum(dtype=torch.float32).item()) for table in tables]
+        if stamp != self._stamp:
+            self.derived.clear()
+            self._stamp = stamp
+
+
+def remembered(maxsize: int | None = None) -> Callable[[Function], Function]:
+    """`lru_cache`, but a result for a borrowed model is kept with that model, and so never keeps it alive."""
+
+    def decorate(function: Function) -> Function:
+        cached = lru_cache(maxsize)(function)
+
+        @wraps(function)
+        def call(*arguments: Any) -> Any:
+            owner = next((argument for argument in arguments if isinstance(argument, Borrowed)), None)
+            if owner is None:
+                return cached(*arguments)
+            if (function, arguments) not in owner.derived:
+                owner.derived[function, arguments] = function(*arguments)
+            return owner.derived[function, arguments]
+
+        vars(call)["cache_clear"] = cached.cache_clear
+        return cast(Function, call)
+
+    return decorate
+
+
+def kept_with_argument(function: Function) -> Function:
+    """Remembers a function's results for as long as its first argument lives."""
+
+    @wraps(function)
+    def call(owner: Any, *others: Any) -> Any:
+        results = vars(owner).setdefault("_derived", {})
+        if (function, others) not in results:
+            results[function, others] = function(owner, *others)
+        return results[function, others]
+
+    return cast(Function, call)

@@ -1,0 +1,108 @@
+"""Turns units into samples, batch by batch."""
+
+import gc
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
+from functools import partial
+from itertools import groupby
+
+import torch
+
+from dabexp.console import warn
+from dabexp.constraints import Constraint
+from dabexp.engine import Cost, Engine, hardware
+from dabexp.engine.language_model import LanguageModel
+from dabexp.errors import UserError, require
+from dabexp.generation.request import Request
+from dabexp.generation.rows import Row, add_traces, rows_of
+from dabexp.methods import Samples
+from dabexp.tasks import Unit
+
+# Past these, products are no faster, and a kill loses more.
+MOST_CHAINS = {"cpu": 300, "mps": 300, "cuda": 4000}
+MOST_CPU_BYTES = 4 * 2**30
+
+
+def prepared_engine(lm: LanguageModel, request: Request) -> Engine:
+    require(request.cache != "graph" or lm.device.type == "cuda", "cache=graph needs CUDA. Set cache=auto.")
+    engine = Engine(lm, request.vocabulary, request.decoding, request.cache)
+    request.method.prepare(engine, request.constraint)
+    return engine
+
+
+def batches(
+    engine: Engine, request: Request, units: Sequence[Unit], show: Callable[[float], None] = lambda done: None
+) -> Iterator[Row]:
+    """Yields {"samples", "cost", "machine"}. A batch holds whole units, of one topic. `show` takes the units done."""
+    done = 0
+    for keywords, group in groupby(units, lambda unit: unit.keywords):
+        constraint, waiting = request.constraint.build(engine, keywords), list(group)
+        request.require_fit(constraint)
+        size = units_at_once(request, engine, waiting)
+        while waiting:
+            batch = waiting[:size]
+            engine.on_progress = partial(_show_part, show, done, len(batch))
+            result = _unless_out_of_memory(request, engine, constraint, batch)
+            if result is None:
+                size = len(batch) // 2
+                warn(f"Out of memory. Going on with {size * request.samples} chains at once.")
+                continue
+            yield result
+            waiting, done = waiting[len(batch) :], done + len(batch)
+            show(done)
+
+
+def _show_part(show: Callable[[float], None], done: int, size: int, fraction: float) -> None:
+    show(done + fraction * size)
+
+
+def units_at_once(request: Request, engine: Engine, units: Sequence[Unit]) -> int:
+    samples = request.samples
+    if request.batch_size is not None:
+        return -(-request.batch_size // samples)
+    lm = engine.lm
+    context = max(len(request.context(unit)) for unit in units)
+    cache = 2 * lm.config.num_hidden_layers * lm.table.shape[1] * lm.dtype.itemsize
+    per_chain = (context + engine.length) * cache + engine.length * request.method.bytes_per_token(engine)
+    per_chain += 6 * 4 * lm.vocabulary_size  # one position's logits, and their temporaries
+    budget = hardware.free_bytes(engine.device) // 2
+    if engine.device.type == "cpu":
+        budget = min(budget, MOST_CPU_BYTES)
+    return max(min(budget // per_chain, MOST_CHAINS[engine.device.type]) // samples, 1)
+
+
+def _unless_out_of_memory(
+    request: Request, engine: Engine, constraint: Constraint, units: Sequence[Unit]
+) -> Row | None:
+    try:
+        return _generate(request, engine, constraint, units)
+    except (RuntimeError, MemoryError) as error:
+        if not hardware.is_out_of_memory(error):
+            raise
+    if len(units) == 1:
+        raise UserError("One prompt's samples do not fit in memory. Lower task.samples or task.length.")
+    engine.batch([])
+    gc.collect()
+    torch.cuda.empty_cache()
+    return None
+
+
+def _generate(request: Request, engine: Engine, constraint: Constraint, units: Sequence[Unit]) -> Row:
+    method, started = request.method, time.perf_counter()
+    engine.cost, chains = Cost(), []
+    for unit in units:
+        read = method.model_input(unit.prompt, unit.keywords)
+        chains += engine.chains(unit.prompt, request.samples, request.seed, *unit.key, read=read, history=unit.history)
+    batch = engine.batch(chains)
+    samples = method.generate(engine, constraint, batch)
+    require(isinstance(samples, Samples), f"{method.called} must return Samples, not {type(samples).__name__}.")
+    rows = rows_of(engine, constraint, batch, samples, units)
+    if request.trace:
+        add_traces(engine, samples, rows)
+    machine = {"device": hardware.describe(engine.device), "batch_size": len(chains)}
+    return {
+        "samples": rows,
+        "cost": {"seconds": time.perf_counter() - started, **asdict(engine.cost), **samples.counts},
+        "machine": machine | hardware.peak_memory(engine.device),
+    }

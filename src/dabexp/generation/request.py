@@ -1,0 +1,88 @@
+"""All that one generation needs, and the checks that need no weights."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from dabexp.checkpoints import Checkpoint
+from dabexp.constraints import Constraint, ConstraintSpec
+from dabexp.engine import Decoding
+from dabexp.engine.vocabulary import Vocabulary
+from dabexp.errors import UnsupportedError, require
+from dabexp.methods import Method
+from dabexp.methods.fitting import objection
+from dabexp.tasks import Unit
+
+CHAT_LENGTH = 256
+
+
+@dataclass(kw_only=True)
+class Request:
+    units: list[Unit]
+    vocabulary: Vocabulary
+    decoding: Decoding
+    method: Method
+    constraint: ConstraintSpec
+    samples: int = 1
+    seed: int = 0
+    batch_size: int | None = None  # by default, from the free memory
+    cache: str = "auto"
+    trace: bool = False
+    alternatives: Mapping[str, type[Method]] = field(default_factory=dict)  # by name, to offer if `method` is refused
+
+    def context(self, unit: Unit) -> list[int]:
+        return self.vocabulary.context(self.method.model_input(unit.prompt, unit.keywords), unit.history)
+
+    def require_fit(self, built: Constraint | None = None) -> None:
+        if (reason := objection(self.method, self.constraint, built)) is not None:
+            # With its defaults, and unchecked: some cannot be made without a setting.
+            others = {name: kind.__new__(kind) for name, kind in self.alternatives.items()}
+            fitting = [name for name, other in others.items() if objection(other, self.constraint, built) is None]
+            raise UnsupportedError(
+                f"{self.method.called} cannot serve constraint={self.constraint.kind}. {reason}".strip()
+                + (f"\nThese can: {', '.join(fitting)}." if fitting else "")
+            )
+
+    def room(self) -> int:
+        """For a reply: as many tokens as every model has left, up to CHAT_LENGTH."""
+        return max(min(CHAT_LENGTH, *(limit - used for unit in self.units for _, limit, used in self._uses(unit))), 1)
+
+    def check(self) -> None:
+        for keywords in dict.fromkeys(unit.keywords for unit in self.units):
+            for leaf in self.constraint.leaves():
+                leaf.check(self.vocabulary, self.decoding.length, keywords)
+        for unit in self.units:
+            require(
+                self.vocabulary.chat or not unit.is_conversation,
+                f"{unit.where} is a conversation, which needs model.chat=true.",
+            )
+            require_room(unit, self.decoding.length, list(self._uses(unit)))
+
+    def warnings(self) -> list[str]:
+        found, vocabulary = [], self.vocabulary
+        spaced = [unit for unit in self.units if unit.prompt.endswith(" ") and not vocabulary.chat]
+        if spaced:
+            found.append(
+                f"{spaced[0].where} ends in a space ({len({unit.prompt_index for unit in spaced})} in all). "
+                "The space becomes a token of its own, which changes the text: remove it unless you mean it."
+            )
+        if vocabulary.tokenizer.chat_template and not vocabulary.chat:
+            found.append(
+                f"{vocabulary.checkpoint.name} has a chat template, and runs without it. "
+                "For replies, set model.chat=true (in Python, chat=True)."
+            )
+        return found
+
+    def _uses(self, unit: Unit) -> Iterator[tuple[Checkpoint, int, int]]:
+        yield self.vocabulary.checkpoint, self.vocabulary.limit, len(self.context(unit))
+        for reader in (reader for leaf in self.constraint.leaves() for reader in leaf.readers()):
+            yield reader.checkpoint, reader.limit, len(reader.ids(unit.prompt, "", unit.history))
+
+
+def require_room(unit: Unit, length: int, uses: Sequence[tuple[Checkpoint, int, int]]) -> None:
+    """`uses` gives each model, its limit, and the tokens that the prompt takes of it."""
+    for checkpoint, limit, used in uses:
+        require(
+            used + length <= limit,
+            f"{unit.where}: {used} tokens and task.length={length} exceed the limit of {limit} "
+            f"of {checkpoint.name}. Shorten the prompt or the length.",
+        )

@@ -1,0 +1,1 @@
+"""A model in memory, steered from Python. It writes no file."""

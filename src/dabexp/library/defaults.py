@@ -1,0 +1,51 @@
+"""The settings that the command line would use for a constraint, so that equal settings give equal texts."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from dabexp.config.composing import configure
+from dabexp.config.options import shipped
+from dabexp.config.schema import RunConfig
+from dabexp.constraints.specs import ClassifierSpec, CombinationSpec, ConstraintSpec, KeywordSpec
+
+
+def configured(constraint: ConstraintSpec, options: Mapping[str, Any]) -> RunConfig:
+    """`options` are as for `dabexp.run`, and win."""
+    classifier = next((leaf for leaf in constraint.leaves() if isinstance(leaf, ClassifierSpec)), None)
+    words = next((leaf for leaf in constraint.leaves() if isinstance(leaf, KeywordSpec)), None)
+    implied = _task_for(classifier) if classifier else {"task": "keywords" if words else "attribute"}
+    if classifier and "task" in options and options["task"] != implied["task"]:
+        implied = {}
+    if constraint.kind in shipped("constraint"):
+        implied["constraint"] = "combined" if words and constraint is not words else constraint.kind
+    if isinstance(constraint, CombinationSpec) and not words:
+        implied |= {"constraint": "classifiers", "constraint.parts.second.name": None}
+    if words:
+        implied |= {"task.keywords": words.words, "task.require": words.require, "task.match": words.match}
+    return configure(options=implied | dict(options))
+
+
+def _task_for(classifier: ClassifierSpec) -> dict[str, Any]:
+    """The task that asks for this label."""
+    label = str(classifier.label).casefold()
+    for name, task in shipped("task").items():
+        if label in task.get("targets", []):
+            return {"task": name, "task.target": label}
+        if label == task.get("label") and not classifier.avoid:
+            return {"task": name}
+    return {"task": "attribute"}
+
+
+def settled(constraint: ConstraintSpec, config: RunConfig) -> ConstraintSpec:
+    """A copy in which each classifier has the preset value of what its caller left unstated."""
+    if isinstance(constraint, CombinationSpec):
+        return replace(constraint, parts={name: settled(part, config) for name, part in constraint.parts.items()})
+    if not isinstance(constraint, ClassifierSpec):
+        return constraint
+    preset = next(iter(config.constraint.get("parts", {}).values()), config.constraint)
+    filled = copy.copy(constraint)
+    vars(filled).update({key: preset[key] for key in constraint.unstated if key in preset})
+    vars(filled).pop("reader", None)
+    return filled

@@ -1,0 +1,21 @@
+"""Whether a method can serve a constraint."""
+
+from dabexp.constraints import Constraint, ConstraintSpec
+from dabexp.constraints.combination import built_leaves
+from dabexp.methods.base import Method
+
+
+def objection(method: Method, constraint: ConstraintSpec, built: Constraint | None = None) -> str | None:
+    """Why it cannot. A constraint that does not state what it builds passes until it is `built`."""
+    leaves, needed = constraint.leaves(), method.needed()
+    if method.supports is not Method.supports and constraint.kind not in method.supports:
+        return method.why_not
+    if leaves != [constraint] and not method.combines:
+        return method.why_not or "It serves one constraint at a time."
+    parts = built_leaves(built) if built else []
+    for number, leaf in enumerate(leaves if needed else []):
+        offers = leaf.offers(parts[number] if len(parts) == len(leaves) else built)
+        if offers is not None and offers.isdisjoint(needed):
+            wanted = " or ".join(capability.value.replace("_", " ") for capability in needed)
+            return f"It needs the constraint's {wanted}, which {leaf.kind} lacks. {method.why_not}".strip()
+    return None

@@ -1,0 +1,23 @@
+"""What a metric says of its own values. It is stored with the scores, so that a report needs no metric's code."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Kind:
+    title: str
+    lower_is_better: bool = False
+    per_unit: bool = False  # one value for all of a prompt's samples, repeated on each
+    median: bool = False
+    headline: bool = True  # a column of the default tables
+    digits: int = 3
+    order: int = 1000  # its place among the columns
+    control: int | None = None  # of those that have one, the lowest is a table's measure of control
+    fluency: bool = False  # tested and plotted beside control
+    independent: bool = False  # it claims a judge that no method sees
+
+    @classmethod
+    def stored_in(cls, entry: Mapping[str, Any]) -> "Kind":
+        return cls(**{"title": entry["name"]} | {key.name: entry[key.name] for key in fields(cls) if key.name in entry})
