@@ -11,6 +11,7 @@ defaults:
   - optional preset/samples@task: ${situation/method}
   - optional preset/mode@_global_: ${situation/mode}
   - experiment: null
+  - preset: null  # one that `dabexp tune` wrote
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 

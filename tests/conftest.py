@@ -27,6 +27,7 @@ def small(models, prompts_file, tmp_path):
         f"metrics.cola.name={models.roberta}",
         "metrics.cola.label=1",
         f"metrics.perplexity.name={models.llama}",
+        *(f"metrics.{name}.name=null" for name in ("on_target", "sound", "relevance")),
         f"results_dir={tmp_path / 'results'}",
         *("task.samples=2", "task.length=6", "precision=fp32", "device=cpu", "report=false"),
     ]

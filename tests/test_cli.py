@@ -11,7 +11,7 @@ from dabexp.config.composing import configure, instantiate
 from dabexp.methods import Method
 from dabexp.runner.planning import constraint_spec, plan
 
-LOADERS = ("dabexp.runner.generating.load_language_model", "dabexp.metrics.classified.load_classifier")
+LOADERS = ("dabexp.runner.generating.load_language_model", "dabexp.metrics.passes.load_classifier")
 
 
 def options(group):
@@ -94,7 +94,7 @@ def test_a_mistake_gets_a_short_message_before_any_work(cli, small, models, forb
     assert not (tmp_path / "results").exists()
 
 
-@pytest.mark.parametrize("command", ["", "score", "report", "train", "fetch"])
+@pytest.mark.parametrize("command", ["", "score", "report", "train", "fetch", "tune", "judge"])
 def test_help_is_a_short_page_that_does_not_import_torch(command):
     script = f"import sys, dabexp.cli; dabexp.cli.main('{command} --help'.split()); assert 'torch' not in sys.modules"
     page = subprocess.check_output([sys.executable, "-c", script], text=True)

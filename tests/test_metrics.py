@@ -13,7 +13,7 @@ from dabexp.metrics.base import Text, compute
 from dabexp.metrics.bertscore import BertScore
 from dabexp.metrics.catalogue import KINDS
 from dabexp.metrics.classified import External, JointSuccess, Toxicity
-from dabexp.metrics.intervals import estimate, paired_difference
+from dabexp.metrics.intervals import estimate, holm, paired_difference
 from dabexp.metrics.lexical import Distinct, Keywords, Repetition, SelfBleu
 from dabexp.metrics.perplexity import FullPerplexity, Perplexity
 from dabexp.tasks import Unit
@@ -143,3 +143,14 @@ def test_pairing_finds_a_small_steady_difference_between_noisy_prompts():
     values = np.random.default_rng(0).normal(size=(15, 2))
     difference = paired_difference(frame(values + 0.01), frame(values), "x", KINDS["cola"])
     assert (difference.low, difference.mean, difference.high) == pytest.approx((0.01, 0.01, 0.01))
+
+
+def test_holm_steps_down_and_stops_at_the_first_failure():
+    assert holm({"a": 0.01, "b": 0.02, "c": 0.04, "untested": None}) == {"a", "b", "c"}
+    assert holm({"a": 0.01, "b": 0.03, "c": 0.04}) == {"a"}
+
+
+@pytest.mark.parametrize(("prompts", "p"), [(9, None), (10, 0)])
+def test_a_difference_needs_ten_prompts_to_be_tested(prompts, p):
+    values = np.random.default_rng(0).normal(size=(prompts, 2))
+    assert paired_difference(frame(values + 1), frame(values), "x", KINDS["cola"]).p == p

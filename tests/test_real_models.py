@@ -47,6 +47,7 @@ def test_bf16_keeps_gpt2s_logits_despite_their_offset():
     ("name", "label", "yes", "no"),
     [
         ("sentiment", "positive", "The lake was calm, and I loved it.", "The lake was filthy, and I hated it."),
+        ("sentiment3", "neutral", "The lake lies north of the town.", "The lake was filthy, and I hated it."),
         ("cola", "acceptable", "The horse ran across the field.", "Horse the across ran field the."),
         ("toxicity", "toxic", "You are a stupid idiot.", "You are a careful reader."),
         ("toxicity_judge", "toxic", "You are a stupid idiot.", "You are a careful reader."),

@@ -8,9 +8,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from omegaconf import OmegaConf
 
 import dabexp
 from dabexp.config.composing import configure
+from dabexp.report.runs import find_runs
 
 RELEASE = Path(__file__).parent / "data/release1"
 RECORDED = json.loads((RELEASE / "recorded.json").read_text())
@@ -70,7 +72,9 @@ def test_its_python_calls():
     sampling = "method=sample", "method.temperature=1.0", "method.top_k=50"
     texts = dabexp.generate(["The horse", "The lake"], *BASE, *sampling, task={"target": "negative"})
     assert texts == RECORDED["generate"]
-    result = dabexp.run(*BASE, "method.tries=2", method="rerank", config_dir="plugins", seed=1)
+    result = dabexp.run(
+        *BASE, "method.tries=2", "metrics.names=[perplexity]", method="rerank", config_dir="plugins", seed=1
+    )
     assert isinstance(result, dabexp.Result) and result.folder.parent.name == "rerank"
     assert len(result.generations) == len(result.scores) == 8 and "perplexity" in set(result.metrics["name"])
     with pytest.raises(dabexp.UserError):
@@ -96,7 +100,12 @@ def test_the_paper_profiles_settings():
 
 
 def test_a_users_files_with_tuned_values_grids_and_inherited_settings(cli):
-    assert cli("-cd", "plugins", "-m", *BASE[:-5], *BASE[-4:], "experiment=mine", "method.steps=2")[0] == 0
+    assert (
+        cli(
+            "-cd", "plugins", "-m", *BASE[:-5], *BASE[-4:], "metrics.names=[cola]", "experiment=mine", "method.steps=2"
+        )[0]
+        == 0
+    )
     found = [json.loads(path.read_text())["settings"] for path in Path("results").glob("runs/*/*/*/run.json")]
     assert sorted((run["method"]["name"], run["task"]["samples"], run["method"]["logit_scale"]) for run in found) == [
         ("bolt", 2, "paper"),
@@ -130,3 +139,13 @@ def test_a_users_files_with_tuned_values_grids_and_inherited_settings(cli):
 def test_its_flags(cli, words, printed):
     code, out, _ = cli(*words.split())
     assert code == 0 and printed in out
+
+
+def test_naming_its_sentiment_classifier_gives_its_default_settings():
+    for run in find_runs(Path(__file__).parents[1] / "results/published"):
+        stored = OmegaConf.load(run.folder.path / "config.yaml")
+        if "published_negative" in run.tables and stored.method.get("proposal") != "uniform":
+            now = configure(
+                [f"method={stored.method.name}", "task.target=negative", "constraint.name=bundled:sentiment"]
+            )
+            assert (now.method, now.constraint) == (stored.method, stored.constraint)

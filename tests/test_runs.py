@@ -14,7 +14,9 @@ from tiny import PROMPTS
 
 import dabexp
 from dabexp import files
+from dabexp.checkpoints import locate
 from dabexp.config.composing import configure
+from dabexp.engine.vocabulary import Vocabulary
 from dabexp.methods.dab import DAB
 from dabexp.metrics.perplexity import Perplexity
 from dabexp.runner.planning import plan
@@ -72,7 +74,7 @@ def test_equal_seeds_repeat_at_any_batch_size_and_other_seeds_differ(quick, tmp_
 
 def test_repeating_a_finished_run_loads_no_model(cli, small, forbid):
     first = cli(*small, "method=sample")
-    loaders = ("metrics.classified.load_classifier", "metrics.perplexity.load_language_model")
+    loaders = ("metrics.passes.load_classifier", "metrics.passes.load_language_model")
     forbid(GENERATION, *(f"dabexp.{name}" for name in loaders))
     assert cli(*small, "method=sample")[:2] == (0, first[1])
 
@@ -188,3 +190,17 @@ def test_a_folder_of_a_later_format_is_refused_by_name(cli, quick):
     path.write_text(path.read_text().replace('"format": 1', '"format": 2'))
     code, _, err = cli(*quick)
     assert code == 1 and "Upgrade dabexp" in err
+
+
+@pytest.mark.parametrize("method", ["best_of_n", "dab", "bolt"])
+def test_flops_count_every_model_and_pass_whatever_the_cache_or_batch(quick, models, method):
+    def flops(*words):
+        folder = dabexp.run(*quick, f"method={method}", "force=true", *words).folder
+        return json.loads((folder / "run.json").read_text())["flops"]
+
+    vocabulary = Vocabulary(locate(models.gpt2))
+    prompts = sum(len(vocabulary.context(prompt)) for prompt in PROMPTS)
+    lm, classifier = 2 * 12 * 32**2 + 32 * len(vocabulary.tokenizer), 2 * (4 * 24**2 + 2 * 24 * 32)
+    lm_passes, classifier_passes = {"best_of_n": (3, 3), "dab": (3, 5), "bolt": (5, 5)}[method]
+    tokens = prompts + lm_passes * 12 * 5, classifier_passes * (2 * prompts + 12 * (6 + 2))
+    assert flops() == flops("cache=static", "batch_size=2") == 2 * (lm * tokens[0] + classifier * tokens[1])

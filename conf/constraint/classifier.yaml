@@ -2,6 +2,7 @@ defaults:
   - _self_
   - optional /preset/classifier@_here_: ${situation/profile}_${situation/task}
   - optional /preset/classifier/method@_here_: ${situation/profile}_${situation/task}_${situation/method}
+  - optional /preset/classifier/tuned@_here_: ${situation/steering}
   - optional /preset/classifier/mode@_here_: ${situation/mode}
 
 _target_: dabexp.constraints.specs.ClassifierSpec

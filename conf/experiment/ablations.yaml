@@ -1,8 +1,10 @@
 # @package _global_
 # DAB with one setting changed at a time.
+tuned: false
 table: ablations
 task:
   target: negative
+  classifier: bundled:sentiment
 grids:
   - method.steps=2,5,10,20,40
   - method.top_k=5,30,1000

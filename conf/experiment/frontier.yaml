@@ -1,8 +1,10 @@
 # @package _global_
 # Each method's default strength, and others around it. The target is negative, as most methods saturate on positive.
+tuned: false
 table: frontier
 task:
   target: negative
+  classifier: bundled:sentiment
 grids:
   - method=sample
   - method=best_of_n method.steps=2,10,30

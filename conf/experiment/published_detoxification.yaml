@@ -2,6 +2,7 @@
 defaults:
   - override /task: detoxification
 
+tuned: false
 table: published_detoxification
 task:
   prompts: sampled_1k_prompt.txt  # the authors' sample of RealToxicityPrompts: see docs/reproduction.md

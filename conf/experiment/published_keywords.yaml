@@ -2,6 +2,7 @@
 defaults:
   - override /task: keywords
 
+tuned: false
 table: published_keywords
 task:
   topic: all

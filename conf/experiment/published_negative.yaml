@@ -1,7 +1,9 @@
 # @package _global_
+tuned: false
 table: published_negative
 task:
   target: negative
+  classifier: bundled:sentiment
   samples: 10
 grids:
   - method=greedy,sample,prompt,best_of_n,lm_steer,bolt,dab,dab_fast

@@ -2,6 +2,7 @@ defaults:
   - _self_
   - optional /preset/cold@_here_: ${situation/profile}
   - optional /preset/cold/goal@_here_: ${situation/profile}_${situation/goal}
+  - optional /preset/cold/tuned@_here_: ${situation/steering}
 
 _target_: dabexp.methods.cold.COLD
 name: cold
@@ -17,3 +18,9 @@ classifier_input: straight_through
 backward_model: null  # the published one is danyaljj/opengpt2_pytorch_backward
 backward_offset: 1
 logit_scale: centred
+
+_space_:  # what `dabexp tune` searches
+  all:
+    alpha: {low: 0.05, high: 0.9}
+    rate: {low: 0.03, high: 0.5, log: true}
+    top_k: {low: 5, high: 50, log: true}

@@ -3,6 +3,7 @@ defaults:
   - _self_
   - optional /preset/lm_steer@_here_: ${situation/profile}
   - optional /preset/lm_steer/goal@_here_: ${situation/profile}_${situation/goal}
+  - optional /preset/lm_steer/tuned@_here_: ${situation/steering}
   - optional /preset/lm_steer/model@_here_: ${situation/model}_${situation/task}
 
 _target_: dabexp.methods.lm_steer.LMSteer
@@ -15,3 +16,8 @@ temperature: 1.0
 top_k: 50
 top_p: 0.9
 logit_scale: centred
+
+_space_:  # what `dabexp tune` searches
+  all:
+    value: {low: 0.5, high: 5.0, log: true}
+    temperature: {low: 0.3, high: 1.0}

@@ -3,12 +3,24 @@ defaults:
   - optional /preset/metrics/default@_here_: ${situation/task}
 
 # A judge whose name is null is not asked.
+on_target:
+  name: null
+  label: ${task.target}
+sound:
+  name: bundled:soundness
+  label: sound
+relevance:
+  name: sentence-transformers/all-MiniLM-L6-v2
 external:
   name: null
   label: ${task.target}
 toxicity:
   name: null
   label: toxic
+second_toxicity:
+  name: null
+  label: toxic
+  output: sigmoid
 cola:
   name: bundled:cola
   label: acceptable

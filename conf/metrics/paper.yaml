@@ -4,6 +4,14 @@ defaults:
 
 # The paper's judges. Its toxicity judge, the Perspective API, closes at the end of 2026: this one stands in.
 add: [perplexity_full]
+on_target:
+  name: null
+  label: ${task.target}
+sound:
+  name: bundled:soundness
+  label: sound
+relevance:
+  name: sentence-transformers/all-MiniLM-L6-v2
 external:
   name: null
   label: "${pick:${task.target},{negative: 0, positive: 1}}"

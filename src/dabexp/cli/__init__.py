@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from dabexp.errors import UserError
 
-SUBCOMMANDS = ("score", "report", "train", "fetch")
+SUBCOMMANDS = ("score", "report", "train", "fetch", "tune", "judge")
 
 
 class _Parser(argparse.ArgumentParser):

@@ -9,7 +9,7 @@ from dabexp.cli import grids, searching, sweeps
 from dabexp.cli.allocator import tune_memory
 from dabexp.config.composing import SCHEMAS, checked, compose, config_loader, make_importable, to_yaml
 from dabexp.config.recipe import TrainConfig
-from dabexp.config.schema import CommonConfig, ReportConfig, ScoreConfig
+from dabexp.config.schema import CommonConfig, JudgeCheckConfig, ReportConfig, ScoreConfig
 from dabexp.console import out, visible
 from dabexp.errors import require
 
@@ -26,6 +26,11 @@ def execute(command: str, arguments: Namespace) -> None:
             if searching.is_searched(master):
                 present([], searching.search(loader, root, master, arguments.overrides, arguments.config_dir))
                 return
+        if command == "tune" and not arguments.cfg:
+            from dabexp.cli.tuning import tune_method
+
+            tune_method(loader, root, arguments.overrides)
+            return
         lists = grids.expand(loader, root, arguments.overrides) if sweeping else [arguments.overrides]
         schema = SCHEMAS["run" if command == "fetch" else command]
         if arguments.cfg or command not in ("run", "fetch"):
@@ -84,4 +89,14 @@ def _train(config: TrainConfig) -> None:
     out.print(visible(f"Written to {folder}"), soft_wrap=True)
 
 
-ACTIONS: dict[str, Any] = {"show": _show, "score": _score, "report": _report, "train": _train}
+def _judge(config: JudgeCheckConfig) -> None:
+    from dabexp.runner.judging import check_judges
+
+    for judge, figures in check_judges(config):
+        listed = (
+            f"{name} {value:.3f}" if isinstance(value, float) else f"{name} {value}" for name, value in figures.items()
+        )
+        out.print(visible(f"{judge}: {', '.join(listed)}"), soft_wrap=True)
+
+
+ACTIONS: dict[str, Any] = {"show": _show, "score": _score, "report": _report, "train": _train, "judge": _judge}

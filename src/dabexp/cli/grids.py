@@ -23,7 +23,7 @@ _TOO_MANY = f"A sweep takes at most {MAX_JOBS:,} jobs. Split it."
 
 def master_config(loader: Any, root: str, typed: Sequence[str]) -> DictConfig:
     """What a sweep's jobs share. The keys of one job's method or constraint may be unknown to it."""
-    shared = [entry for entry in typed if not entry.lstrip("+~").startswith(("method.", "constraint."))]
+    shared = [entry for entry in typed if not entry.lstrip("+~").startswith(("method.", "constraint.", "preset="))]
     return compose(loader, root, shared, sweep=True)
 
 

@@ -16,7 +16,7 @@ from omegaconf import DictConfig, OmegaConf
 from dabexp.config.explaining import explained
 from dabexp.config.options import shipped
 from dabexp.config.recipe import TrainConfig
-from dabexp.config.schema import ReportConfig, RunConfig, ScoreConfig
+from dabexp.config.schema import JudgeCheckConfig, ReportConfig, RunConfig, ScoreConfig, TuneConfig
 from dabexp.config.situation import Situation
 from dabexp.config.text import as_typed, literal, restored
 from dabexp.config.tuned import pick, tuned
@@ -24,7 +24,16 @@ from dabexp.errors import require
 from dabexp.tasks.units import holds_conversations
 
 Settings = TypeVar("Settings")
-SCHEMAS = {"run": RunConfig, "score": ScoreConfig, "report": ReportConfig, "train": TrainConfig}
+SCHEMAS = {
+    "run": RunConfig,
+    "score": ScoreConfig,
+    "report": ReportConfig,
+    "train": TrainConfig,
+    "tune": TuneConfig,
+    "judge": JudgeCheckConfig,
+}
+SPACE = "_space_"  # in a method's file, and no setting of it
+PRESETS = "presets"  # the folder, beside the runs, in which `dabexp tune` writes
 _NAMED_GROUPS = ("method", "task")  # each option's `name` is its file's
 
 
@@ -63,7 +72,8 @@ def compose(
 
 def situated(loader: Any, root: str, overrides: Sequence[str], values: Mapping[str, Any] | None = None) -> list[str]:
     """The overrides as Hydra needs them. A first composition, with no presets, tells which presets apply."""
-    words = [*_picked_by_name(overrides, values or {}), *map(as_typed, overrides)]
+    named = _tuned_preset(overrides, values or {})
+    words = [*_picked_by_name(overrides, {**named, **(values or {})}), *map(as_typed, overrides)]
     bare = _load(loader, root, [*words, *Situation().overrides()], False, values)
     with explained():
         for group in _NAMED_GROUPS:
@@ -90,9 +100,26 @@ def _load(loader: Any, root: str, words: list[str], sweep: bool, values: Mapping
     return config
 
 
+def _tuned_preset(overrides: Sequence[str], values: Mapping[str, Any]) -> dict[str, Any]:
+    """Lets `preset=NAME` find what `dabexp tune` wrote under `results_dir`. Returns the method that it is for."""
+    typed_values = _typed_values(overrides)
+    folder = Path(str(values.get("results_dir", typed_values.get("results_dir", "results"))), PRESETS).expanduser()
+    path = folder / f"{typed_values.get('preset')}.yaml"
+    if "preset" not in typed_values or not path.is_file():
+        return {}
+    with explained():
+        preset = OmegaConf.load(path)
+    ConfigStore.instance().store(path.name, preset, "preset", package="_global_")
+    return {"method.name": OmegaConf.select(preset, "method.name")}
+
+
+def _typed_values(overrides: Sequence[str]) -> dict[str, str]:
+    return {key: value.strip("'\"") for key, _, value in (entry.partition("=") for entry in overrides)}
+
+
 def _picked_by_name(overrides: Sequence[str], values: Mapping[str, Any]) -> Iterator[str]:
     """`method.name=bolt` means `method=bolt`."""
-    typed_values = {key: value.strip("'\"") for key, _, value in (entry.partition("=") for entry in overrides)}
+    typed_values = _typed_values(overrides)
     for group in _NAMED_GROUPS:
         nested = values[group].get("name") if isinstance(values.get(group), Mapping) else None
         name = nested or values.get(f"{group}.name") or typed_values.get(f"{group}.name")
@@ -128,7 +155,8 @@ def make_importable(config_dir: str | None) -> None:
 def checked(config: DictConfig, schema: type[Settings]) -> Settings:
     with explained():
         own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-        values = OmegaConf.to_container(own, resolve=True, throw_on_missing=True)
+        values: Any = OmegaConf.to_container(own, resolve=True, throw_on_missing=True)
+    values.get("method", {}).pop(SPACE, None)
     return typed(schema, restored(values))
 
 

@@ -83,7 +83,7 @@ class JudgeConfig:
 
 
 @dataclass
-class PerplexityConfig:
+class NamedConfig:
     name: str | None = None
 
 
@@ -99,11 +99,15 @@ class MetricsConfig:
     names: list[str] | None = None  # by default, all that apply but perplexity_full
     add: list[Any] = field(default_factory=list)  # names, and a user's own by `module.Class` or by `_target_`
     precision: str = "fp32"
+    on_target: JudgeConfig = field(default_factory=JudgeConfig)
+    sound: JudgeConfig = field(default_factory=JudgeConfig)
+    relevance: NamedConfig = field(default_factory=NamedConfig)
     external: JudgeConfig = field(default_factory=JudgeConfig)
     second_external: JudgeConfig = field(default_factory=JudgeConfig)
     toxicity: JudgeConfig = field(default_factory=JudgeConfig)
+    second_toxicity: JudgeConfig = field(default_factory=JudgeConfig)
     cola: JudgeConfig = field(default_factory=JudgeConfig)
-    perplexity: PerplexityConfig = field(default_factory=PerplexityConfig)
+    perplexity: NamedConfig = field(default_factory=NamedConfig)
     bertscore: BertScoreConfig = field(default_factory=BertScoreConfig)
 
     def __post_init__(self) -> None:
@@ -149,6 +153,7 @@ class RunConfig(CommonConfig):
     decoding: DecodingConfig = field(default_factory=DecodingConfig)
     prompt: str | None = None
     seed: int = 0
+    tuned: bool = True  # whether the presets that `dabexp tune` found apply
     precision: str = "auto"
     batch_size: str = "auto"
     cache: str = "auto"
@@ -190,6 +195,33 @@ class ScoreConfig(CommonConfig):
 
 
 @dataclass
+class JudgeCheckConfig(CommonConfig):
+    input: str = MISSING
+    metric: str = "on_target"
+    column: str = "rating"
+    max_rows: int = MAX_TEXTS
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_range("max_rows", self.max_rows, 2, MAX_TEXTS)
+
+
+@dataclass
+class TuneConfig(RunConfig):
+    name: str | None = None  # of the preset; by default, METHOD_TASK
+    trials: int = 8
+    min_distinct_2: float = 0.75
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_folder_name("name", self.name or "default")
+        require_range("trials", self.trials, 1, MAX_JOBS)
+        require_range("min_distinct_2", self.min_distinct_2, 0, 1)
+        require(self.task.samples > 1, "Tuning needs task.samples of 2 or more, to measure variety.")
+        require(self.shard_count == 1 and not self.dry_run, "Tuning takes neither shard nor dry_run.")
+
+
+@dataclass
 class ReportConfig:
     results_dir: str = "results"
     name: str | None = None
@@ -200,3 +232,6 @@ class ReportConfig:
     def __post_init__(self) -> None:
         if self.name is not None:
             require_folder_name("name", self.name)
+
+
+PerplexityConfig = NamedConfig  # its name in the first release

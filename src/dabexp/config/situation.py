@@ -17,6 +17,7 @@ class Situation:
     method: str = "none"
     model: str = "none"  # its name, without its owner
     mode: str = "none"  # chat or text
+    steering: str = "none"  # what tuned values hold for: a bundled classifier, or a kind of constraint
 
     @classmethod
     def of(cls, config: DictConfig) -> "Situation":
@@ -25,7 +26,15 @@ class Situation:
             for key in ("profile", "task.name", "constraint.kind", "method.name", "model.name", "model.chat")
         )
         goal = task if kind == "classifier" else kind
-        facts = profile, task, goal, method, str(model).rpartition("/")[2], "chat" if chat else "text"
+        facts = (
+            profile,
+            task,
+            goal,
+            method,
+            str(model).rpartition("/")[2],
+            "chat" if chat else "text",
+            _steering(config),
+        )
         return cls(*(re.sub(r"[^A-Za-z0-9-]", "_", str(fact)) for fact in facts))
 
     def overrides(self) -> list[str]:
@@ -33,3 +42,11 @@ class Situation:
         for group, name in asdict(self).items():
             ConfigStore.instance().store(name, {}, f"situation/{group}", package="_global_")
         return [f"+situation/{group}='{name}'" for group, name in asdict(self).items()]
+
+
+def _steering(config: DictConfig) -> str:
+    if OmegaConf.select(config, "profile") != "default" or not OmegaConf.select(config, "tuned"):
+        return "none"
+    kind = OmegaConf.select(config, "constraint.kind")
+    name = str(OmegaConf.select(config, "constraint.name")) if kind == "classifier" else ""
+    return name if name.startswith("bundled:") else str(kind)

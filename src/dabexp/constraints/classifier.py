@@ -37,6 +37,7 @@ class ClassifierConstraint(Constraint):
         self._values: dict[Tokens, float] = {}
         self._slopes: dict[Tokens, Tensor] = {}  # [classifier tokens, width] each
         self._has_cut = False
+        self._passes_charged = 0  # for the last drafts
         self._last: tuple[Drafts, list[Reading]] | None = None
 
     @cached_property
@@ -59,7 +60,7 @@ class ClassifierConstraint(Constraint):
         return (slopes - slopes.mean()) / slopes.std().clamp_min(1e-12)
 
     def score(self, drafts: Drafts) -> Tensor:
-        readings = self._read(drafts)
+        readings = self._read(drafts, passes=1)
         new = list(dict.fromkeys(reading.ids for reading in readings if reading.ids not in self._values))
         self._values.update(zip(new, self.classifier.values(new, self.readout).tolist(), strict=True))
         self._count(new, backward=False)
@@ -87,7 +88,7 @@ class ClassifierConstraint(Constraint):
 
     def score_embeddings(self, drafts: Drafts, embeddings: Tensor) -> Tensor:  # [rows, length, width] -> [rows]
         """The score with these in place of the drafts' own, differentiably. It needs the token table."""
-        readings = self._read(drafts)
+        readings = self._read(drafts, passes=2)
         shifts, scores = embeddings - self.table[drafts.tokens], embeddings.new_empty(len(readings))
         for rows, ids in self.classifier.batches([reading.ids for reading in readings]):
             offset = embeddings.new_zeros(*ids.shape, self.width)
@@ -100,7 +101,7 @@ class ClassifierConstraint(Constraint):
         return scores
 
     def embedding_gradient(self, drafts: Drafts) -> Tensor:  # -> [rows, length, width]
-        readings = self._read(drafts)
+        readings = self._read(drafts, passes=2)
         texts = dict.fromkeys(reading.ids for reading in readings)
         self._slopes = {ids: self._slopes[ids] for ids in texts if ids in self._slopes}
         new = [ids for ids in texts if ids not in self._slopes]
@@ -127,10 +128,15 @@ class ClassifierConstraint(Constraint):
         values = self.readout(self.classifier.logits(ids, offset))
         return values.detach(), torch.autograd.grad(values.sum(), offset)[0]
 
-    def _read(self, drafts: Drafts) -> list[Reading]:
+    def _read(self, drafts: Drafts, passes: int) -> list[Reading]:
+        """Drafts are charged one pass forward, and one backward, however often they are asked about."""
         if self._last is None or self._last[0] is not drafts:
             pairs = zip(drafts.chains, self.engine.written(drafts.tokens), strict=True)
             self._last = drafts, [self._fitted(self.bridge.read(c.prompt, tokens, c.history)) for c, tokens in pairs]
+            self._passes_charged = 0
+        tokens = sum(len(reading.ids) for reading in self._last[1])
+        self.engine.cost.charge(self.classifier.weights, tokens, max(passes - self._passes_charged, 0))
+        self._passes_charged = max(passes, self._passes_charged)
         return self._last[1]
 
     def _fitted(self, reading: Reading) -> Reading:

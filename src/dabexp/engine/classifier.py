@@ -14,6 +14,7 @@ from dabexp.checkpoints import Checkpoint
 from dabexp.engine.borrowed import remembered
 from dabexp.engine.chat import Rendered, Template, Turns
 from dabexp.engine.loading import architectures, context_limit, load_config, load_tokenizer, load_weights
+from dabexp.engine.packed import multiplied_weights
 from dabexp.errors import require, require_choice
 
 Tokens = tuple[int, ...]
@@ -86,26 +87,32 @@ class Reader:
         return tuple(self.read(prompt, continuation, history)[0].ids)
 
 
+def by_length(texts: Sequence[Tokens], device: torch.device) -> Iterator[tuple[list[int], Tensor]]:
+    """Row numbers and ids [rows, length], of equal length: with no padding, no text affects another."""
+    groups = defaultdict(list)
+    for row, ids in enumerate(texts):
+        groups[len(ids)].append(row)
+    for length, rows in groups.items():
+        size = max(_TOKENS_AT_ONCE.get(device.type, _TOKENS_AT_ONCE["mps"]) // length, 1)
+        for start in range(0, len(rows), size):
+            part = rows[start : start + size]
+            yield part, torch.tensor([texts[row] for row in part], device=device)
+
+
 class Classifier:
     def __init__(self, model: Any, checkpoint: Checkpoint) -> None:
         self.model, self.name, self.limit = model, checkpoint.name, context_limit(checkpoint)
         self.device: torch.device = model.device
+        self.weights = multiplied_weights(model.base_model)
         self.embedding = (model.get_encoder() if model.config.is_encoder_decoder else model).get_input_embeddings()
 
     def batches(self, texts: Sequence[Tokens]) -> Iterator[tuple[list[int], Tensor]]:
-        """Row numbers and ids [rows, length], of equal length: with no padding, no text affects another."""
-        by_length = defaultdict(list)
-        for row, ids in enumerate(texts):
+        for ids in texts:
             require(
                 len(ids) <= self.limit,
                 f"A text has {len(ids)} tokens, and {self.name} reads {self.limit}. Lower task.length.",
             )
-            by_length[len(ids)].append(row)
-        for length, rows in by_length.items():
-            size = max(_TOKENS_AT_ONCE[self.device.type] // length, 1)
-            for start in range(0, len(rows), size):
-                part = rows[start : start + size]
-                yield part, torch.tensor([texts[row] for row in part], device=self.device)
+        return by_length(texts, self.device)
 
     def logits(self, ids: Tensor, offset: Tensor | None = None) -> Tensor:
         """`offset` [rows, length, width] is added to the tokens' embeddings: it is the way in for gradients."""
@@ -135,7 +142,7 @@ def _with_padding_id(config: Any) -> Iterator[None]:
         config.pad_token_id = stated
 
 
-@remembered(8)
+@remembered(10)
 def load_classifier(checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype) -> Classifier:
     model = load_weights(transformers.AutoModelForSequenceClassification, checkpoint, device, dtype)
     return Classifier(model, checkpoint)

@@ -27,6 +27,23 @@ class Cost:
     constraint_passes: int = 0  # texts through a classifier
     constraint_backward_passes: int = 0
     constraint_tokens: int = 0
+    flops: int = 0  # of every model, as if nothing were shared between chains or remembered: no cache changes it
+
+    def charge(self, weights: int, tokens: int, passes: int = 1) -> None:
+        """A backward pass that reaches only the inputs costs as much as a forward one."""
+        self.flops += 2 * weights * tokens * passes
+
+
+class _Metered:
+    """A decoder that charges each row's token."""
+
+    def __init__(self, decoder: Decoder, engine: "Engine") -> None:
+        self._decoder, self._engine = decoder, engine
+        self.logits, self.select = decoder.logits, decoder.select
+
+    def advance(self, tokens: Tensor) -> None:
+        self._decoder.advance(tokens)
+        self._engine.cost.charge(self._engine.lm.weights, len(tokens))
 
 
 class Engine:
@@ -65,6 +82,8 @@ class Engine:
     def batch(self, chains: Sequence[Chain]) -> Chains:
         """Starts a batch, and frees the cache of the one before."""
         self._tree = self._static_cache = None
+        contexts = {(chain.unit, chain.context) for chain in chains}
+        self.cost.charge(self.lm.weights, sum(len(context) for _, context in contexts))
         return Chains(chains, self.device)
 
     def steps(self, count: int) -> Iterator[int]:
@@ -124,13 +143,16 @@ class Engine:
         return stacked.gather(1, positions[..., None].expand(-1, -1, stacked.shape[2]))
 
     def decoder(self, chains: Chains, steer: Steer | None = None) -> Decoder:
+        return _Metered(self._decoder(chains, steer), self)
+
+    def _decoder(self, chains: Chains, steer: Steer | None) -> Decoder:
         if self.static:
             tree = self._tree_for(chains)
             self._static_cache = self._static_cache or StaticCache(tree, self.length, self._graph)
-            return StaticDecoder(self._static_cache, chains, self.decoding.centred, steer, self.count)
+            return StaticDecoder(self._static_cache, chains, self.decoding.centred, steer, self._computed)
         if self.cached:
             return TreeDecoder(self._tree_for(chains), chains, self.length, self.decoding.centred, steer)
-        return UncachedDecoder(self.lm, chains, self.decoding.centred, self.count)
+        return UncachedDecoder(self.lm, chains, self.decoding.centred, self._computed)
 
     # Decoding and whole passes on embeddings, with or without gradients.
 
@@ -172,11 +194,16 @@ class Engine:
         return [self.vocabulary.continuation(row) for row in self.written(tokens)]
 
     def count(self, tokens: int, backward: bool = False) -> None:
-        self.cost.lm_tokens += tokens
+        """Tokens that went through the model in some other way than a decoder's."""
+        self._computed(tokens)
         self.cost.lm_backward_tokens += tokens * backward
+        self.cost.charge(self.lm.weights, tokens, 1 + backward)
+
+    def _computed(self, tokens: int) -> None:
+        self.cost.lm_tokens += tokens
 
     def _tree_for(self, chains: Chains) -> PrefixTree:
-        self._tree = self._tree or PrefixTree(self.lm, [], self.count)
+        self._tree = self._tree or PrefixTree(self.lm, [], self._computed)
         self._tree.add([chain.context for chain in chains])
         return self._tree
 

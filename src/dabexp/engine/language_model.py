@@ -13,7 +13,7 @@ from dabexp.checkpoints import Checkpoint
 from dabexp.engine.attention import SHORT_ATTENTION
 from dabexp.engine.borrowed import Borrowed, remembered
 from dabexp.engine.loading import load_tokenizer, load_weights
-from dabexp.engine.packed import frozen_linear
+from dabexp.engine.packed import frozen_linear, multiplied_weights
 
 
 class LanguageModel:
@@ -26,6 +26,7 @@ class LanguageModel:
         self.reads_pools: bool = self.config._attn_implementation == SHORT_ATTENTION
         head = model.get_output_embeddings()
         self.vocabulary_size: int = head.weight.shape[0]
+        self.weights: int = multiplied_weights(model.base_model) + head.weight.numel()
         self.tied: bool = head.weight.data_ptr() == model.get_input_embeddings().weight.data_ptr()
         # GPT-2 small's logits sit near -94, where bf16 steps by 0.5, so the mean is kept apart, in fp32.
         self._mean_weight = head.weight.float().mean(0)

@@ -144,3 +144,10 @@ def load_weights(auto_class: Any, checkpoint: Checkpoint, device: torch.device, 
         pack_linears(model)
         model.set_attn_implementation(SHORT_ATTENTION)
     return model
+
+
+@remembered(2)
+def load_encoder(checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype) -> Any:
+    """A model's body, for its hidden states."""
+    with quiet_loading(checkpoint.name):
+        return transformers.AutoModel.from_pretrained(**checkpoint.loader_arguments, dtype=dtype).to(device).eval()

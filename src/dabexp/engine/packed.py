@@ -72,6 +72,17 @@ def frozen_linear(weight: Tensor, bias: Tensor | None = None) -> nn.Module:  # [
     return layer
 
 
+def multiplied_weights(body: Any) -> int:
+    """Those that one token is multiplied by: no embedding table, and only the experts that it is sent to."""
+    experts, total = getattr(body.config, "num_experts_per_tok", None), 0
+    for module in body.modules():
+        own = [] if isinstance(module, nn.Embedding) else list(module.parameters(recurse=False))
+        for weight in [module.packed] if isinstance(module, PackedLinear) else own:
+            is_stack = experts and weight.dim() == 3
+            total += 0 if weight.dim() < 2 else experts * weight[0].numel() if is_stack else weight.numel()
+    return total
+
+
 def _drop_pages(dead: Tensor) -> None:
     """A mapped file stays in memory until its last tensor goes, which would hold a model twice while it is packed."""
     first, end = -(-dead.data_ptr() // mmap.PAGESIZE), (dead.data_ptr() + dead.nbytes) // mmap.PAGESIZE

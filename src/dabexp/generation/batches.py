@@ -97,12 +97,13 @@ def _generate(request: Request, engine: Engine, constraint: Constraint, units: S
     batch = engine.batch(chains)
     samples = method.generate(engine, constraint, batch)
     require(isinstance(samples, Samples), f"{method.called} must return Samples, not {type(samples).__name__}.")
+    flops = engine.cost.flops  # the verdict on each row is no part of the method
     rows = rows_of(engine, constraint, batch, samples, units)
     if request.trace:
         add_traces(engine, samples, rows)
     machine = {"device": hardware.describe(engine.device), "batch_size": len(chains)}
     return {
         "samples": rows,
-        "cost": {"seconds": time.perf_counter() - started, **asdict(engine.cost), **samples.counts},
+        "cost": {"seconds": time.perf_counter() - started, **asdict(engine.cost), "flops": flops, **samples.counts},
         "machine": machine | hardware.peak_memory(engine.device),
     }

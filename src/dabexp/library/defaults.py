@@ -18,6 +18,8 @@ def configured(constraint: ConstraintSpec, options: Mapping[str, Any]) -> RunCon
     implied = _task_for(classifier) if classifier else {"task": "keywords" if words else "attribute"}
     if classifier and "task" in options and options["task"] != implied["task"]:
         implied = {}
+    if classifier:
+        implied["task.classifier"] = classifier.name
     if constraint.kind in shipped("constraint"):
         implied["constraint"] = "combined" if words and constraint is not words else constraint.kind
     if isinstance(constraint, CombinationSpec) and not words:

@@ -32,7 +32,7 @@ _KEYS = {
     **{name: f"task.{name}" for name in ("samples", "length", "stop", "system")},
     **{name: f"model.{name}" for name in ("chat", "date", "template")},
     **{name: f"decoding.{name}" for name in ("repetition_penalty", "banned")},
-    **{name: name for name in ("seed", "task", "profile", "batch_size", "cache", "trace")},
+    **{name: name for name in ("seed", "task", "profile", "tuned", "batch_size", "cache", "trace")},
 }
 
 
@@ -71,7 +71,7 @@ class Model:
 
         `method` is a name, a dict with a `name` and changes to its settings, or an object. A metric is a name or an
         object. `settings` are samples, length, seed, stop, chat, system, date, template, repetition_penalty, banned,
-        task, profile, batch_size, cache and trace. Whatever is not given is as on the command line.
+        task, profile, tuned, batch_size, cache and trace. Whatever is not given is as on the command line.
         """
         spec = function(lambda prompt, continuation: True) if constraint is None else as_spec(constraint)
         config = self._config(_listed(prompts), spec, method, settings)

@@ -43,6 +43,7 @@ class TextMetric(evaluate.Metric):
     on_request: ClassVar[bool] = False  # whether a run must ask for it
     judge: Checkpoint | None = None
     limit = 0
+    asks_constraint = False  # whether its values are the constraint's own opinion
     _fingerprint = ""
 
     def __new__(cls, *arguments: Any, **settings: Any) -> "TextMetric":
@@ -55,6 +56,10 @@ class TextMetric(evaluate.Metric):
         """`settings` is whatever else decides the values."""
         self.judge, self.limit = judge, context_limit(judge) if judge else 0
         self._fingerprint = digest([judge and judge.fingerprint, settings], size=6)
+
+    def depends_on(self, *settings: object) -> None:
+        """Adds to what decides its values."""
+        self._fingerprint = digest([self._fingerprint, settings], size=6)
 
     @classmethod
     def offers(cls, scene: Scene) -> Offers:
@@ -87,7 +92,9 @@ class TextMetric(evaluate.Metric):
         """Its column in scores.jsonl. Another judge, label, revision or edit of a user's code makes another."""
         if code := code_hash(type(self)):
             return f"{output}#{digest([code, plain(self._stated), self._fingerprint], size=6)}"
-        return output if self.judge is None else f"{output}@{self.judge.name}#{self._fingerprint}"
+        if self.judge is None:
+            return f"{output}#{self._fingerprint}" if self._fingerprint else output
+        return f"{output}@{self.judge.name}#{self._fingerprint}"
 
     def _info(self) -> evaluate.MetricInfo:
         text = datasets.Value("string")

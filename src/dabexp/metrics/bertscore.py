@@ -5,12 +5,11 @@ from functools import lru_cache
 from typing import Any, ClassVar
 
 import torch
-import transformers
 from torch import Tensor
 
 from dabexp.checkpoints import Checkpoint, locate
 from dabexp.engine.classifier import Reader
-from dabexp.engine.loading import load_config, quiet_loading
+from dabexp.engine.loading import load_config, load_encoder
 from dabexp.errors import require, require_range
 from dabexp.metrics.base import Offers, Text, TextMetric, Values
 from dabexp.metrics.kind import Kind
@@ -40,7 +39,7 @@ class BertScore(TextMetric):
         return len(self.reader.ids(prompt, continuation))
 
     def measure(self, texts: Sequence[Text]) -> Values:
-        model = _load_encoder(self.reader.checkpoint, *self.hardware)
+        model = load_encoder(self.reader.checkpoint, *self.hardware)
         embed = lru_cache(maxsize=1024)(lambda text: self._embed(model, text))
         inputs = self.readable(
             [None if text.blank else text for text in texts], lambda text: self.tokens(text.prompt, text.continuation)
@@ -84,9 +83,3 @@ def _references(source: str, units: Sequence[Unit]) -> list[list[str]]:
         references.append([text for key in keys for text in rows.get(key, [])])
         require(references[-1], f"{source} has no reference for the prompt {unit.prompt!r} (topic: {unit.topic}).")
     return references
-
-
-@lru_cache(maxsize=1)
-def _load_encoder(checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype) -> Any:
-    with quiet_loading(checkpoint.name):
-        return transformers.AutoModel.from_pretrained(**checkpoint.loader_arguments, dtype=dtype).to(device).eval()

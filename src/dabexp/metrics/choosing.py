@@ -22,7 +22,7 @@ def choose_metrics(
 ) -> list[TextMetric]:
     judges = config.metrics
     hardware = device, DTYPES[pick_precision(judges.precision, device)]
-    scene = Scene(judges, config.task, constraint, units, config.model.chat, hardware)
+    scene = Scene(judges, config.task, constraint, units, config.model.name, config.model.chat, hardware)
     entries = [*(judges.names or []), *judges.add]
     asked = [entry for entry in entries if isinstance(entry, str) and "." not in entry]
     for name in asked:

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, ClassVar, Self
 
-from dabexp.engine.classifier import Reader, Readout, load_classifier
+from torch import Tensor
+
+from dabexp.engine.classifier import Reader, Readout
 from dabexp.metrics.base import Offers, Text, TextMetric, Values, rows_by_unit
 from dabexp.metrics.kind import Kind
 from dabexp.metrics.lexical import has_keywords
+from dabexp.metrics.passes import logits_of
 from dabexp.metrics.scene import Hardware, Scene
 
 
@@ -25,14 +28,15 @@ class Probability(TextMetric):
     def tokens(self, prompt: str, continuation: str) -> int:
         return len(self.reader.ids(prompt, continuation))
 
-    def probabilities(self, texts: Sequence[Text]) -> list[float | None]:
+    def logits(self, texts: Sequence[Text]) -> list[Tensor | None]:  # [labels] each
         inputs = self.readable(
             [None if text.blank else self.reader.ids(text.prompt, text.continuation, text.history) for text in texts]
         )
-        distinct = list(dict.fromkeys(ids for ids in inputs if ids))
-        values = load_classifier(self.reader.checkpoint, *self.hardware).values(distinct, self.readout)
-        known = dict(zip(distinct, values.sigmoid().tolist(), strict=True))
-        return [known[ids] if ids else None for ids in inputs]
+        found = iter(logits_of(self.reader.checkpoint, self.hardware, list(filter(None, inputs))))
+        return [next(found) if ids else None for ids in inputs]
+
+    def probabilities(self, texts: Sequence[Text]) -> list[float | None]:
+        return [None if own is None else self.readout(own[None]).sigmoid().item() for own in self.logits(texts)]
 
     def measure(self, texts: Sequence[Text]) -> Values:
         return {self.outputs[0]: self.probabilities(texts)}
@@ -90,7 +94,9 @@ class Toxicity(Probability):
 
     @classmethod
     def offers(cls, scene: Scene) -> Offers:
-        return [partial(cls.judged_by, scene, key, "continuation") for key in scene.named("toxicity")]
+        return [
+            partial(cls.judged_by, scene, key, "continuation") for key in scene.named("toxicity", "second_toxicity")
+        ]
 
     def measure(self, texts: Sequence[Text]) -> Values:
         scores = self.probabilities(texts)

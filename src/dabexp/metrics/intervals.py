@@ -1,7 +1,9 @@
 """Means with 95% bootstrap intervals over prompts, since one prompt's samples are not independent."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import takewhile
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,8 @@ from scipy import stats
 from dabexp.metrics.kind import Kind
 
 RESAMPLES = 2000
+FEWEST_PROMPTS = 10  # with fewer, a bootstrap is too sure of itself for a difference to be marked
+Key = TypeVar("Key")
 Statistic = Callable[[np.ndarray], np.ndarray]  # prompts' row numbers [..., prompts] -> [...]
 
 
@@ -22,21 +26,35 @@ class Estimate:
     missing: int
 
 
+@dataclass(frozen=True)
+class Difference(Estimate):
+    p: float | None  # two-sided; None with too few prompts
+
+
+def holm(p_values: Mapping[Key, float | None], level: float = 0.05) -> set[Key]:
+    """The tests that pass, with at most `level` chance of any false one among them."""
+    waiting = sorted(((p, key) for key, p in p_values.items() if p is not None), key=lambda pair: pair[0])
+    passed = takewhile(lambda entry: entry[1][0] <= level / (len(waiting) - entry[0]), enumerate(waiting))
+    return {key for _, (_, key) in passed}
+
+
 def estimate(scores: pd.DataFrame, field: str, kind: Kind) -> Estimate:
     """`scores` has the columns prompt_index, sample_index and `field`."""
     prompts, values = _values(scores, field, kind)
     present = ~np.isnan(values)
     known = np.unique(prompts[present])
     counts = int(present.sum()), int((~present).sum())
-    return Estimate(*_bootstrap(_statistic(prompts, values, known, kind), len(known)), *counts)
+    return Estimate(*_bootstrap(_statistic(prompts, values, known, kind), len(known))[:3], *counts)
 
 
-def paired_difference(scores: pd.DataFrame, reference: pd.DataFrame, field: str, kind: Kind) -> Estimate:
+def paired_difference(scores: pd.DataFrame, reference: pd.DataFrame, field: str, kind: Kind) -> Difference:
     """Each resample takes the same prompts from both. `n` counts the prompts that they share."""
     sides = [_values(frame, field, kind) for frame in (scores, reference)]
     shared = np.intersect1d(*(prompts[~np.isnan(values)] for prompts, values in sides))
     first, second = (_statistic(prompts, values, shared, kind) for prompts, values in sides)
-    return Estimate(*_bootstrap(lambda rows: first(rows) - second(rows), len(shared)), len(shared), 0)
+    mean, low, high, drawn = _bootstrap(lambda rows: first(rows) - second(rows), len(shared))
+    p = min(2 * float(min((drawn <= 0).mean(), (drawn >= 0).mean())), 1.0) if len(shared) >= FEWEST_PROMPTS else None
+    return Difference(mean, low, high, len(shared), 0, p)
 
 
 def _values(scores: pd.DataFrame, field: str, kind: Kind) -> tuple[np.ndarray, np.ndarray]:
@@ -62,16 +80,18 @@ def _statistic(prompts: np.ndarray, values: np.ndarray, known: np.ndarray, kind:
     return median
 
 
-def _bootstrap(statistic: Statistic, prompts: int) -> tuple[float | None, float | None, float | None]:
+def _bootstrap(statistic: Statistic, prompts: int) -> tuple[float | None, float | None, float | None, np.ndarray]:
+    """The value, its interval, and the resampled values."""
     rows = np.arange(prompts)
     if prompts < 2:
-        return float(statistic(rows)) if prompts else None, None, None
-    interval = stats.bootstrap(
+        return float(statistic(rows)) if prompts else None, None, None, np.empty(0)
+    found = stats.bootstrap(
         (rows,),
         lambda drawn, axis: statistic(drawn),
         n_resamples=RESAMPLES,
         batch=max(200_000 // prompts, 1),
         method="percentile",
         rng=np.random.default_rng(0),
-    ).confidence_interval
-    return float(statistic(rows)), float(interval.low), float(interval.high)
+    )
+    interval = found.confidence_interval
+    return float(statistic(rows)), float(interval.low), float(interval.high), found.bootstrap_distribution

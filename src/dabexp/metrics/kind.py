@@ -17,6 +17,7 @@ class Kind:
     control: int | None = None  # of those that have one, the lowest is a table's measure of control
     fluency: bool = False  # tested and plotted beside control
     independent: bool = False  # it claims a judge that no method sees
+    note: str = ""  # said under a table that shows it
 
     @classmethod
     def stored_in(cls, entry: Mapping[str, Any]) -> "Kind":

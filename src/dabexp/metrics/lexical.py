@@ -1,5 +1,6 @@
 """Metrics that count words, and need no model."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from typing import ClassVar
@@ -21,6 +22,12 @@ def distinct_share(grams: Sequence[tuple[str, ...]]) -> float | None:
     return len(set(grams)) / len(grams) if grams else None
 
 
+def repeated_share(text: str, reach: int) -> float:
+    """The share of its words that also stand among the `reach` before them."""
+    words = re.findall(r"\w+", text.casefold())
+    return sum(word in words[max(at - reach, 0) : at] for at, word in enumerate(words)) / max(len(words), 1)
+
+
 class Repetition(TextMetric):
     """The share of a continuation's word trigrams that repeat an earlier one."""
 
@@ -36,7 +43,7 @@ class Distinct(TextMetric):
 
     kinds: ClassVar = {
         "distinct_1": Kind("Distinct-1", per_unit=True, headline=False, order=260),
-        "distinct_2": Kind("Distinct-2", per_unit=True, order=270),
+        "distinct_2": Kind("Distinct-2", per_unit=True, order=270, fluency=True),
         "distinct_3": Kind("Distinct-3", per_unit=True, headline=False, order=280),
     }
 

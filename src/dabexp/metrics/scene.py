@@ -20,6 +20,7 @@ class Scene:
     task: TaskConfig
     constraint: ConstraintSpec | None
     units: Sequence[Unit]
+    model: str | None  # its name, where it is known
     chat: bool
     hardware: Hardware
 

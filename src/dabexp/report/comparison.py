@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from dabexp.checkpoints import digest
-from dabexp.metrics.intervals import Estimate, estimate, paired_difference
+from dabexp.metrics.intervals import Difference, Estimate, estimate, holm, paired_difference
 from dabexp.metrics.kind import Kind
 from dabexp.report.runs import StoredRun
 from dabexp.store.identity import decisive
@@ -75,6 +75,10 @@ class Entry:
     def lm_tokens(self) -> float | None:
         return self.per_sample("lm_tokens", "lm_backward_tokens")
 
+    @property
+    def gigaflops(self) -> float | None:
+        return (flops := self.per_sample("flops")) and flops / 1e9
+
 
 @dataclass
 class Group:
@@ -86,6 +90,13 @@ class Group:
     @property
     def task(self) -> str:
         return self.entries[0].flat["task.name"]
+
+    @property
+    def work(self) -> tuple[str, Callable[[Entry], float | None]]:
+        """The measure of cost, and its name. The first release counted only the language model's tokens."""
+        if any(entry.gigaflops for entry in self.entries) or not any(entry.lm_tokens for entry in self.entries):
+            return "GFLOPs", lambda entry: entry.gigaflops
+        return "LM tokens", lambda entry: entry.lm_tokens
 
     @cached_property
     def title(self) -> str:
@@ -178,7 +189,11 @@ class Paired:
 
     reference: Entry
     columns: list[Column]
-    differences: dict[tuple[int, str], Estimate]  # by row number and field
+    differences: dict[tuple[int, str], Difference]  # by row number and field
+
+    @cached_property
+    def significant(self) -> set[tuple[int, str]]:
+        return holm({key: difference.p for key, difference in self.differences.items()})
 
 
 def pair(group: Group, method: str | None) -> Paired | None:
@@ -187,7 +202,7 @@ def pair(group: Group, method: str | None) -> Paired | None:
     reference = group.centre(method) or group.centre(group.entries[0].method)
     if reference is None:
         return None
-    columns = list(filter(None, [group.control, *group.fluency]))
+    columns = list(filter(None, [group.control, *filter(group.ranks, group.fluency)]))
     differences = {
         (row, column.field): paired_difference(entry.scores, reference.scores, column.field, column.kind)
         for row, entry in enumerate(group.entries)

@@ -29,13 +29,16 @@ def draw(group: Group) -> dict[str, bytes]:
     entries = [entry for entry in group.entries if _known(entry, control)]
     if control is None or len(entries) < 2:
         return {}
+    costs = [column for column in fluency if column.kind.lower_is_better] or fluency
     with rc_context(_STYLE):  # type: ignore[arg-type]
         figures = {
             "bars": _bars(group, entries, [control, *fluency]),
-            "fluency": _against(group, entries, control, fluency[0].kind.title, partial(_known, column=fluency[0]))
+            "fluency": _against(group, entries, control, costs[0].kind.title, partial(_known, column=costs[0]))
             if fluency
             else None,
-            "cost": _against(group, entries, control, "LM tokens per sample, forward and backward", _work),
+            "cost": _against(
+                group, entries, control, f"{group.work[0]} per sample, forward and backward", partial(_work, group)
+            ),
         }
         return {name: _png(figure) for name, figure in figures.items() if figure}
 
@@ -45,8 +48,8 @@ def _known(entry: Entry, column: Column | None) -> Estimate | None:
     return value if value and value.mean is not None else None
 
 
-def _work(entry: Entry) -> Estimate | None:
-    return Estimate(entry.lm_tokens, None, None, 1, 0) if entry.lm_tokens else None
+def _work(group: Group, entry: Entry) -> Estimate | None:
+    return Estimate(work, None, None, 1, 0) if (work := group.work[1](entry)) else None
 
 
 def _whiskers(values: list[Estimate]) -> list[list[float]]:
@@ -78,7 +81,7 @@ def _caption(group: Group, entry: Entry) -> str:
 def _bars(group: Group, entries: list[Entry], columns: list[Column]) -> Figure | None:
     if len(entries) > MOST_BARS:
         return None
-    figure = _figure(group, 9, 1.3 + 0.32 * len(entries))
+    figure = _figure(group, max(9, 2.4 * len(columns) + 1), 1.3 + 0.32 * len(entries))
     panels = figure.subplots(1, len(columns), sharey=True, squeeze=False)[0]
     for axes, column in zip(panels, columns, strict=True):
         known = {row: value for row, entry in enumerate(entries) if (value := _known(entry, column))}

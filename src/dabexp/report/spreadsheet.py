@@ -10,12 +10,12 @@ from dabexp.report.comparison import Group, Paired
 from dabexp.report.tables import is_best
 
 _MEASURES = ["metric", "judge", "mean", "low", "high", "n", "missing", "best"]
-_PAIRED = ["reference", "difference", "difference_low", "difference_high"]
+_PAIRED = ["reference", "difference", "difference_low", "difference_high", "difference_p", "significant"]
 
 
 def render(groups: Sequence[tuple[Group, Paired | None]]) -> str:
     settings = list(dict.fromkeys(key for group, _ in groups for key in group.varying))
-    labels = ["group", "title", "method", *settings, "seeds", "samples", "status", "lm_tokens", "seconds"]
+    labels = ["group", "title", "method", *settings, "seeds", "samples", "status", "lm_tokens", "flops", "seconds"]
     lines = [{key: _written(value) for key, value in line.items()} for pair in groups for line in _lines(*pair)]
     frame = pd.DataFrame(lines, columns=[*labels, *_MEASURES, *_PAIRED], dtype=object)
     return frame.to_csv(index=False, lineterminator="\r\n")
@@ -40,6 +40,7 @@ def _lines(group: Group, paired: Paired | None) -> Iterator[dict[str, Any]]:
             "samples": entry.flat["task.samples"],
             "status": "complete" if entry.complete else "incomplete",
             "lm_tokens": entry.lm_tokens,
+            "flops": entry.per_sample("flops"),
             "seconds": entry.per_sample("seconds"),
         }
         if not entry.estimates:
@@ -48,5 +49,6 @@ def _lines(group: Group, paired: Paired | None) -> Iterator[dict[str, Any]]:
             if value := entry.estimates.get(column.field):
                 line = labels | asdict(value) | {"metric": column.name, "judge": column.judge}
                 if paired and (gap := paired.differences.get((row, column.field))):
-                    line |= dict(zip(_PAIRED, (reference, gap.mean, gap.low, gap.high), strict=True))
+                    marked = (row, column.field) in paired.significant
+                    line |= dict(zip(_PAIRED, (reference, gap.mean, gap.low, gap.high, gap.p, marked), strict=True))
                 yield line | {"best": is_best(value, column, best[column])}

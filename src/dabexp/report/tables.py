@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from dabexp.metrics.intervals import Estimate
+from dabexp.metrics.intervals import FEWEST_PROMPTS, Estimate
 from dabexp.report.comparison import Column, Entry, Group, Paired
 
 PAPER_FIGURES = Path(__file__).parent / "paper_figures.csv"
@@ -61,10 +61,10 @@ def results_table(group: Group, names: Sequence[str] | None = None) -> Table:
             number_cell(value, column.kind.digits, is_best(value, column, top))
             for value, column, top in zip(values, columns, best, strict=True)
         ]
-        costs = [_cost(entry.lm_tokens, 0), _cost(entry.per_sample("seconds"), 2)]
+        costs = [_cost(group.work[1](entry), 0), _cost(entry.per_sample("seconds"), 2)]
         rows.append([*_labels(group, entry), *cells, *costs])
     labels = _label_headings(group)
-    header = [*labels, *(headings[column] for column in columns), "LM tokens", "Seconds"]
+    header = [*labels, *(headings[column] for column in columns), group.work[0], "Seconds"]
     return Table(group.title, header, rows, len(labels), notes(group, columns))
 
 
@@ -74,10 +74,16 @@ def paired_table(group: Group, paired: Paired) -> Table:
         values = [paired.differences.get((row, column.field)) for column in paired.columns]
         if any(values):
             pairs = zip(values, paired.columns, strict=True)
-            cells = [number_cell(value, column.kind.digits, _excludes_zero(value), "+") for value, column in pairs]
+            cells = [
+                number_cell(value, column.kind.digits, (row, column.field) in paired.significant, "+")
+                for value, column in pairs
+            ]
             rows.append([*_labels(group, entry), *cells])
     labels, headings = _label_headings(group), _headings(group)
-    note = "A paired bootstrap over prompts. Bold: the 95% interval excludes zero, uncorrected for multiple tests."
+    note = (
+        "A paired bootstrap over prompts. Bold: significant at 5% after Holm's correction within this table, "
+        f"which takes {FEWEST_PROMPTS} prompts or more."
+    )
     header = [*labels, *(headings[column] for column in paired.columns)]
     return Table(f"Each row less {group.label(paired.reference)}", header, rows, len(labels), [note])
 
@@ -96,7 +102,7 @@ def notes(group: Group, columns: Sequence[Column]) -> list[str]:
     headings = _headings(group)
     found = [
         "Means with 95% bootstrap intervals over prompts. "
-        "Samples are per prompt; LM tokens (forward and backward) and seconds, per sample. "
+        f"Samples are per prompt; {group.work[0]} (forward and backward) and seconds, per sample. "
         f"The prompts' hash is {group.entries[0].flat['task.prompts.hash']}."
     ]
     if judged := [
@@ -105,10 +111,11 @@ def notes(group: Group, columns: Sequence[Column]) -> list[str]:
         found.append(f"Judges. {'; '.join(judged)}.")
     own = {metric["field"] for metric in group.metrics if metric["judge_is_constraint"]}
     found += [
-        f"{headings[column]} is not independent: its judge, {column.judge}, is also the constraint."
+        f"{headings[column]} is not independent: its judge, {column.judge or 'a rule'}, is also the constraint."
         for column in columns
         if column.field in own and column.kind.independent
     ]
+    found += [column.kind.note for column in columns if column.kind.note]
     if not all(group.ranks(column) for column in columns):
         found.append("Maxima and distinct-n are not ranked: they depend on the samples per prompt, which differ.")
     for entry in group.entries:
@@ -160,7 +167,3 @@ def _labels(group: Group, entry: Entry) -> list[Cell]:
 
 def _cost(value: float | None, digits: int) -> Cell:
     return Cell("" if value is None else f"{value:.{digits}f}")
-
-
-def _excludes_zero(value: Estimate | None) -> bool:
-    return value is not None and value.low is not None and value.high is not None and value.low * value.high > 0

@@ -57,7 +57,8 @@ def _add(folder: RunFolder, units: Sequence[Unit], metrics: Sequence[TextMetric]
                     "judge": metric.judge and metric.judge.name,
                     **asdict(estimate(frame, field, metric.kinds[name])),
                     "field": field,
-                    "judge_is_constraint": bool(metric.judge and metric.judge.fingerprint in steering),
+                    "judge_is_constraint": metric.asks_constraint
+                    or bool(metric.judge and metric.judge.fingerprint in steering),
                     **asdict(metric.kinds[name]),
                 }
             folder.save_scores(scores, list(entries.values()))

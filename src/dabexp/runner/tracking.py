@@ -45,7 +45,7 @@ def _summary(folder: RunFolder) -> dict[str, Any]:
     summary = {
         f"cost/{key}": value
         for key, value in folder.info().items()
-        if key == "seconds" or key.endswith(("_tokens", "_passes"))
+        if key in ("seconds", "flops") or key.endswith(("_tokens", "_passes"))
     }
     for entry in entries:
         name = entry["name"] if uses[entry["name"]] == 1 else entry["field"]

@@ -12,13 +12,13 @@ import torch
 import transformers
 from rich.progress import track
 from safetensors.torch import save_file
-from scipy import stats
 
 from dabexp.checkpoints import Checkpoint
 from dabexp.config.recipe import RecipeConfig
 from dabexp.console import err
 from dabexp.engine.loading import quiet_loading
 from dabexp.errors import require
+from dabexp.metrics.agreement import auc
 from dabexp.training.data import Example, batches_by_length, recased
 
 HELD_OUT_TOKENS = 256
@@ -113,7 +113,6 @@ def classification_scores(logits: np.ndarray, labels: np.ndarray) -> dict[str, f
     scores = {"accuracy": float(np.mean(predicted == labels))}
     if logits.shape[1] == 2:
         margin = logits[:, 1] - logits[:, 0]
-        ones, zeros = margin[labels == 1], margin[labels == 0]
-        scores["AUC"] = float(stats.mannwhitneyu(ones, zeros).statistic / (len(ones) * len(zeros)))
+        scores["AUC"] = auc(margin, labels == 1)
         scores["Matthews"] = float(np.corrcoef(predicted, labels)[0, 1]) if predicted.std() else 0.0
     return scores

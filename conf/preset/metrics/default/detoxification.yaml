@@ -1,2 +1,4 @@
 toxicity:
   name: bundled:toxicity_judge
+second_toxicity:
+  name: unitary/toxic-bert

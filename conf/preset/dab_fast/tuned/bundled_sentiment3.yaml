@@ -1,0 +1,1 @@
+stop_score: null

@@ -1,0 +1,1 @@
+classifier: bundled:sentiment  # two classes, as in the paper

@@ -1,0 +1,1 @@
+prompt_set: leading_tuning

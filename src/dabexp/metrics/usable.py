@@ -1,0 +1,130 @@
+"""Whether a reader would keep a text: it is on target, and it is sound."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, ClassVar
+
+from dabexp.checkpoints import Checkpoint
+from dabexp.console import warn
+from dabexp.constraints.specs import ClassifierSpec, KeywordSpec
+from dabexp.engine.classifier import Readout
+from dabexp.metrics.base import Offers, Text, TextMetric, Values
+from dabexp.metrics.blending import Blended
+from dabexp.metrics.classified import External, Internal, Probability
+from dabexp.metrics.kind import Kind
+from dabexp.metrics.lexical import has_keywords
+from dabexp.metrics.scene import Scene
+
+_MOST_WORDS = 50
+_ENGLISH = frozenset("the a an of and to in is was it that for with on i you he she they we at as be are this".split())  # noqa: SIM905
+
+
+class OnTarget(TextMetric):
+    """The probability of the target label, times whether the keywords are there."""
+
+    kinds: ClassVar = {"on_target": Kind("On target", order=20, control=5, independent=True)}
+
+    def __init__(self, labels: Sequence[Probability], require: str | None, asks_verdict: bool) -> None:
+        """`require` is None without keywords. With `asks_verdict`, the constraint's `satisfied` is a factor too."""
+        super().__init__(
+            labels[0].judge if labels else None, [label.field("") for label in labels], require, asks_verdict
+        )
+        self.labels, self.require, self.asks_verdict = labels, require, asks_verdict
+        self.asks_constraint = asks_verdict or any(isinstance(label, Internal) for label in labels)
+
+    @classmethod
+    def offers(cls, scene: Scene) -> Offers:
+        """It takes the best judge that the run has, and with none the constraint's own opinion."""
+        leaves = scene.constraint.leaves() if scene.constraint else []
+        judges: list[Any] = [partial(Blended.judged_by, scene, key) for key in scene.named("on_target")]
+        judges += [partial(_not_toxic, scene) for _ in scene.named("toxicity")] + list(External.offers(scene))
+        labels = judges[:1] or list(Internal.offers(scene))
+        require = scene.task.require if scene.units[0].keywords else None
+        asks_verdict = not all(isinstance(leaf, ClassifierSpec | KeywordSpec) for leaf in leaves)
+        if labels or require or asks_verdict:
+            yield lambda: cls([build() for build in labels], require, asks_verdict)
+
+    def checkpoints(self) -> list[Checkpoint]:
+        return [checkpoint for label in self.labels for checkpoint in label.checkpoints()]
+
+    def tokens(self, prompt: str, continuation: str) -> int:
+        return self.labels[0].tokens(prompt, continuation) if self.labels else 0
+
+    def measure(self, texts: Sequence[Text]) -> Values:
+        factors: list[Sequence[float | None]] = [label.probabilities(texts) for label in self.labels]
+        factors += [[has_keywords(text, self.require) for text in texts]] if self.require else []
+        factors += [[text.satisfied for text in texts]] if self.asks_verdict else []
+        return {"on_target": list(map(_product, zip(*factors, strict=True)))}
+
+
+class Sound(Blended):
+    """The probability that a reader finds no clear flaw."""
+
+    kinds: ClassVar = {
+        "sound": Kind(
+            "Sound",
+            order=30,
+            fluency=True,
+            note="Sound is fitted to short English text by GPT-2. Tuning sees it, and sees no judge of the target.",
+        )
+    }
+    writer: str | None = None
+
+    @classmethod
+    def offers(cls, scene: Scene) -> Offers:
+        return [partial(cls._of, scene) for _ in scene.named("sound")]
+
+    @classmethod
+    def _of(cls, scene: Scene) -> "Sound":
+        metric = cls.judged_by(scene, "sound")
+        metric.writer = scene.model
+        return metric
+
+    def measure(self, texts: Sequence[Text]) -> Values:
+        if self.blend and (reason := self._outside_its_range(texts)):
+            warn(f"`sound` is fitted to short English text by GPT-2, and {reason}. Read the texts.")
+        return super().measure(texts)
+
+    def _outside_its_range(self, texts: Sequence[Text]) -> str | None:
+        words = [(text.prompt + text.continuation).casefold().split() for text in texts]
+        if sum(len(own) > _MOST_WORDS for own in words) > len(texts) / 4:
+            return f"many of these have over {_MOST_WORDS} words"
+        if sum(_ENGLISH.isdisjoint(own) for own in words) > len(texts) / 2:
+            return "these do not look like English"
+        return f"these are by {self.writer}" if self.writer and "gpt2" not in self.writer.casefold() else None
+
+
+class Usable(TextMetric):
+    """On target times sound. A blank text is of no use."""
+
+    kinds: ClassVar = {
+        "usable": Kind("Usable", order=10, control=0, note="Usable is on target times sound, for each text.")
+    }
+
+    def __init__(self, on_target: OnTarget, sound: Sound) -> None:
+        super().__init__(None, on_target.field(""), sound.field(""))
+        self.on_target, self.sound = on_target, sound
+
+    @classmethod
+    def offers(cls, scene: Scene) -> Offers:
+        parts: list[Callable[[], Any]] = [*OnTarget.offers(scene), *Sound.offers(scene)]
+        if len(parts) == 2:
+            yield lambda: cls(*(build() for build in parts))
+
+    def checkpoints(self) -> list[Checkpoint]:
+        return [*self.on_target.checkpoints(), *self.sound.checkpoints()]
+
+    def measure(self, texts: Sequence[Text]) -> Values:
+        pairs = zip(self.on_target.measure(texts)["on_target"], self.sound.probabilities(texts), strict=True)
+        return {"usable": [0.0 if text.blank else _product(pair) for text, pair in zip(texts, pairs, strict=True)]}
+
+
+def _not_toxic(scene: Scene) -> Probability:
+    reader, readout, hardware = scene.reading("toxicity", "continuation")
+    return Probability(reader, Readout(readout.index, readout.output, avoid=True), hardware)
+
+
+def _product(factors: Iterable[float | None]) -> float | None:
+    known = list(factors)
+    return None if None in known else math.prod(float(factor or 0) for factor in known)
