@@ -9,9 +9,10 @@ import json
 import multiprocessing
 import statistics
 import sys
+import time
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import torch
@@ -24,8 +25,10 @@ from dabexp.config.composing import configure
 from dabexp.engine import Cost, hardware
 from dabexp.engine.loading import load_config, load_tokenizer, quiet_loading
 from dabexp.errors import UserError
+from dabexp.metrics.base import compute
 from dabexp.runner.generating import build_engine, generate_batches, peak_memory, units_at_once
 from dabexp.runner.planning import Job, classifiers, plan
+from dabexp.runner.scoring import texts_of
 
 METHODS = ("dab", "bolt", "cold", "mucola", "lm_steer")
 
@@ -152,6 +155,26 @@ def growth(overrides: Sequence[str]) -> dict[str, float]:
     return figures
 
 
+def scoring_growth(device: str) -> dict[str, float]:
+    """Seconds for the default metrics on 100 and on 1,000 samples of one prompt, with the judges already loaded."""
+    tune_memory()
+    words = [f"device={device}", "method=sample", "prompt=The book", "task.samples=1000", "task.length=8"]
+    job = plan(configure(words))
+    rows = [row for batch in generate_batches(job, job.units) for row in batch["samples"]]
+    texts, seconds = texts_of(rows, job.units), {}
+    # The judges remember their texts, so each turn puts another prompt before them. The first is the warm-up.
+    for size, prompt in ((2, "A book"), (100, "This book"), (1000, "The book")):
+        started = time.perf_counter()
+        for metric in job.metrics:
+            compute(metric, [replace(text, prompt=prompt) for text in texts[:size]])
+        seconds[size] = time.perf_counter() - started
+    return {
+        "seconds_scoring_100": seconds[100],
+        "seconds_scoring_1000": seconds[1000],
+        "scoring_at_10x_samples": seconds[1000] / seconds[100],
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--model", default="gpt2_large", help="a config name, a Hub id or a folder")
@@ -162,6 +185,7 @@ def main() -> None:
     parser.add_argument("--prompts", type=int, default=1, help="for --methods")
     parser.add_argument("--samples", type=int, default=20, help="for --methods: of each prompt")
     parser.add_argument("--growth", action="store_true", help="also measure ten times the prompts, and the length")
+    parser.add_argument("--scoring", action="store_true", help="also time the scoring of ten times the samples")
     parser.add_argument("--json", action="store_true", help="print one line of JSON")
     arguments = parser.parse_args()
     model = (
@@ -173,6 +197,7 @@ def main() -> None:
         f"device={arguments.device}",
         "metrics=none",
         "task.samples=20",
+        "task.classifier=bundled:sentiment",  # the paper's two classes, at which no chain stops early
     ]
     try:
         # The paper's logit scale is gibberish on other models, which would make their chains unlike any real run.
@@ -183,6 +208,7 @@ def main() -> None:
             run = in_new_process([*overrides, f"method={method}", *size])
             figures |= {f"{key}_{method}": run[key] for key in ("seconds_per_sample", "steps_per_sample")}
         figures |= growth(overrides) if arguments.growth else {}
+        figures |= scoring_growth(arguments.device) if arguments.scoring else {}
     except UserError as error:
         sys.exit(str(error))
     figures = {name: round(value, 3) if isinstance(value, float) else value for name, value in figures.items()}

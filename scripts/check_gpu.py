@@ -87,7 +87,6 @@ def engine_for(folder: Path, device: torch.device, dtype: torch.dtype, cache: st
 
 def texts(engine: Engine, method: Method, spec: ConstraintSpec) -> torch.Tensor:  # -> [chains, 2 x length]
     """Each chain's result, and its last step: MuCoLA's result may be its start, whatever came after."""
-    method.order(None, engine.lm.checkpoint)  # its steer is stored, so nothing is trained
     method.check(engine.vocabulary, spec)
     method.prepare(engine, spec)
     chains = [c for at in PROMPTS[:4] for c in engine.chains(at, 2, at, read=method.model_input(at, KEYWORDS))]

@@ -20,9 +20,9 @@ from dabexp.metrics.blending import BLEND_FILE, Blended
 
 READINGS = Path(__file__).resolve().parents[1] / "results/readings/published.jsonl"
 SENTIMENTS = ["negative", "neutral", "positive"]
-HELPERS = {
-    "sentiment_judge": {"classifier": "distilbert/distilbert-base-uncased-finetuned-sst-2-english"},
-    "soundness": {"classifier": "bundled:cola", "language_model": "openai-community/gpt2-medium"},
+DESIGNS = {
+    "sentiment_judge": {"models": {"classifier": "distilbert/distilbert-base-uncased-finetuned-sst-2-english"}},
+    "soundness": {"models": {"language_model": "openai-community/gpt2-medium"}, "forgives_last_word": True},
 }
 FOLDS, PENALTY = 5, 2e-3
 
@@ -31,7 +31,8 @@ def signals_of(name: str, texts: list[Text]) -> Tensor:  # -> [texts, signals]
     judge = Blended(
         Reader(locate(f"bundled:{name}"), "full"), Readout(0, "margin"), (torch.device("cpu"), torch.float32)
     )
-    judge.helpers = {role: locate(model) for role, model in HELPERS[name].items()}
+    judge.blend = DESIGNS[name]
+    judge.helpers = {role: locate(model) for role, model in judge.blend["models"].items()}
     return torch.stack(judge.signals(texts))
 
 
@@ -91,12 +92,12 @@ def main() -> None:
         "soundness": [[1 - own.count(2) / len(own), own.count(2) / len(own)] for own in readings["soundness"]],
     }
     found = {}
-    for name, models in HELPERS.items():
+    for name, design in DESIGNS.items():
         signals, targets = signals_of(name, texts), torch.tensor(shares[name])
         found[name] = cross_validated(signals, targets, folds)
         if arguments.write:
             weights, bias = (part.double().round(decimals=5).tolist() for part in fitted(signals, targets))
-            files.replace_json(BUNDLED / name / BLEND_FILE, {"models": models, "weights": weights, "bias": bias})
+            files.replace_json(BUNDLED / name / BLEND_FILE, design | {"weights": weights, "bias": bias})
     print(json.dumps(agreement(readings, found["sentiment_judge"], found["soundness"][:, 1])))
 
 

@@ -48,3 +48,8 @@ def test_neutral_text_is_on_neither_target():
     texts = [("The lake", " was beautiful, and we loved it."), ("The lake", " was filthy, and we hated it."), SOUND[2]]
     for target, expected in (("positive", [1, 0, 0]), ("negative", [0, 1, 0])):
         assert scores("on_target", texts, f"task.target={target}") == pytest.approx(expected, abs=0.25)
+
+
+@pytest.mark.parametrize("loop", [" good", " .", " It is a beautiful place to visit."])
+def test_a_loop_is_not_sound_for_being_predictable(loop):
+    assert scores("sound", [("The lake", loop * (20 // len(loop.split()) + 1))])[0] < 0.2

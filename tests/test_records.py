@@ -44,7 +44,6 @@ def test_files_as_people_save_them_give_the_same_prompts(tmp_path, name, content
         ("a.csv", "text\nHi\n", "no header with the column 'prompt'"),
         ("a.csv", "prompt\nHi\nWell, then\n", "line 3 has 2 cells"),
         ("a.csv", 'prompt\n"Hi\nthere\n', "line 2 is badly quoted"),
-        ("a.csv", "id, prompt\n1, The horse\n", "line 2 has a space after each ','"),
         ("a.csv", "prompt,Prompt\na,b\n", "column twice"),
         ("a.jsonl", '{"prompt": "a"}\n{"prompt": ', "line 2 is not JSON"),
         ("a.jsonl", '{"prompt": null}', "line 1: 'prompt' must be text"),

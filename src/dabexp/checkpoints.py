@@ -35,6 +35,13 @@ def digest(value: object, size: int = 12) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:size]
 
 
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise UserError(f"{path} is damaged ({first_line(error)}). Copy or download it again.") from None
+
+
 def locate(name: str) -> Checkpoint:
     """`name` is a Hub id, a folder, or `bundled:NAME`."""
     if name.startswith(BUNDLED_PREFIX):
@@ -52,7 +59,7 @@ def _in_folder(name: str, folder: Path) -> Checkpoint:
     require(adapter.exists() or (folder / "config.json").exists(), f"{folder} holds no model: it has no config.json.")
     files = sorted(path for path in folder.iterdir() if path.suffix in _MODEL_FILES)
     revision = digest([(path.name, _file_hash(path, path.stat().st_mtime_ns)) for path in files])
-    base = locate(json.loads(adapter.read_bytes())["base_model_name_or_path"]) if adapter.exists() else None
+    base = locate(read_json(adapter)["base_model_name_or_path"]) if adapter.exists() else None
     return Checkpoint(name, str(folder), revision, local=True, base=base)
 
 

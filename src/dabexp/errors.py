@@ -11,6 +11,16 @@ class UnsupportedError(UserError):
     """A method cannot serve this constraint or model. A sweep goes on without the pair."""
 
 
+class DamageError(UserError):
+    """A file of a run folder is not as it was written."""
+
+    def __init__(self, path: object, fault: str = "is damaged") -> None:
+        super().__init__(path, fault)
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} {self.args[1]}. Restore it, or make the run again with force=true."
+
+
 def require(condition: object, message: str) -> None:
     if not condition:
         raise UserError(message)

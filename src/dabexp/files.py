@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from dabexp.errors import DamageError
+
 
 def replace(path: Path, content: str | bytes | Iterable[str]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -46,4 +48,9 @@ def drop_partial_line(path: Path) -> None:
 def read_lines(path: Path, growing: bool = False) -> Iterator[Any]:
     """In a `growing` file, a last line with no end is still being written, or its writer was killed."""
     with path.open("rb") as file:
-        yield from (json.loads(line) for line in file if line.endswith(b"\n") or not growing)
+        for number, line in enumerate(file, start=1):
+            try:
+                if line.endswith(b"\n") or not growing:
+                    yield json.loads(line)
+            except ValueError:
+                raise DamageError(path, f"is damaged at line {number}") from None

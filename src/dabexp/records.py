@@ -3,14 +3,22 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dabexp.console import warn
 from dabexp.errors import UserError, first_line, require
 
 FILE_KINDS = (".txt", ".jsonl", ".csv", ".tsv")
+_MARK = "\ufeff"  # of byte order
+_QUOTES = (
+    'A " that starts a cell is ambiguous: it may be text, or open a quoted cell. '
+    'Wrap the cell in "…" and double each quote inside it, or use .txt or .jsonl.'
+)
+_LONGEST_CELL = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -19,6 +27,7 @@ class Record:
 
     where: str
     fields: Mapping[str, Any]
+    trimmed: bool = False  # whether spaces after its table's delimiters were dropped
 
     def has(self, column: str) -> bool:
         return _plain(column) in map(_plain, self.fields)
@@ -34,6 +43,10 @@ class Record:
         if isinstance(value, Mapping):  # RealToxicityPrompts and DExperts nest it
             return Record(self.where, value).text("text")
         require(type(value) in (str, int), f"{self.where}: '{column}' must be text, not {value!r:.40}.")
+        require(
+            not re.search(r"[\ud800-\udfff]", str(value)),
+            f"{self.where}: '{column}' holds half of a character, such as an emoji cut in two. Remove that half.",
+        )
         return str(value)
 
 
@@ -62,9 +75,16 @@ def _plain(name: str) -> str:
     return name.strip().casefold()
 
 
-def _lines(source: str, text: str) -> Iterator[tuple[str, str]]:
-    # Not splitlines(), which also breaks at characters that may stand inside a prompt.
+def _split(source: str, text: str) -> Iterator[str]:
+    """Not splitlines(), which also breaks at characters that may stand inside a prompt."""
     for number, line in enumerate(text.split("\n"), start=1):
+        if _MARK in line:
+            warn(f"{source}, line {number} has a byte-order mark, as when files are joined. Check that place.")
+        yield line.removeprefix(_MARK)
+
+
+def _lines(source: str, text: str) -> Iterator[tuple[str, str]]:
+    for number, line in enumerate(_split(source, text), start=1):
         if line.strip():
             yield f"{source}, line {number}", line
 
@@ -72,8 +92,10 @@ def _lines(source: str, text: str) -> Iterator[tuple[str, str]]:
 def _json_row(where: str, line: str) -> Record:
     try:
         fields = json.loads(line)
-    except json.JSONDecodeError as error:
-        raise UserError(f"{where} is not JSON ({error.msg}). Put one whole object on each line.") from None
+    except (ValueError, RecursionError) as error:
+        raise UserError(
+            f"{where} is not JSON ({getattr(error, 'msg', first_line(error))}). Put one whole object on each line."
+        ) from None
     require(isinstance(fields, dict), f"{where} must be a JSON object, in curly brackets.")
     return Record(where, fields)
 
@@ -87,9 +109,14 @@ def _find_header(source: str, lines: Sequence[str], column: str, delimiters: str
 
 
 def _table_rows(source: str, text: str, column: str, delimiters: str) -> Iterator[Record]:
-    lines = text.split("\n")
+    lines = list(_split(source, text))
     start, delimiter = _find_header(source, lines, column, delimiters)
-    reader = csv.reader(io.StringIO("\n".join(lines[start:])), delimiter=delimiter, strict=True)
+    rest = lines[start].split(delimiter)[1:]
+    trimmed = bool(rest) and all(cell.startswith(" ") for cell in rest)  # typed as `text, label`
+    csv.field_size_limit(_LONGEST_CELL)
+    reader = csv.reader(
+        io.StringIO("\n".join(lines[start:])), delimiter=delimiter, skipinitialspace=trimmed, strict=True
+    )
     where = f"{source}, line {start + 1}"
     try:
         header = next(reader)
@@ -99,23 +126,25 @@ def _table_rows(source: str, text: str, column: str, delimiters: str) -> Iterato
         require(len(set(names)) == len(names), f"{where} names a column twice. Rename one.")
         where = f"{source}, line {start + reader.line_num + 1}"
         for cells in reader:
-            if any(cell.strip() for cell in cells):
-                require(
-                    len(cells) >= len(header) and not "".join(cells[len(header) :]).strip(),
-                    f"{where} has {len(cells)} cells and the header has {len(header)}. "
-                    f"Put double quotes around text that holds {delimiter!r}.",
-                )
-                require(
-                    len(header) == 1 or not all(cell.startswith(" ") for cell in header[1:] + cells[1 : len(header)]),
-                    f"{where} has a space after each {delimiter!r}, as the header has. A space changes what a model "
-                    "writes: remove them, or only the header's if they belong to the text.",
-                )
-                yield Record(where, dict(zip(header, cells, strict=False)))
+            if [_plain(cell) for cell in cells if cell.strip()] == names:
+                warn(f"{where} repeats the header, as when files are joined. It is skipped.")
+            elif any(cell.strip() for cell in cells):
+                _check_row(where, cells, len(header), delimiter)
+                yield Record(where, dict(zip(header, cells, strict=False)), trimmed)
             where = f"{source}, line {start + reader.line_num + 1}"
     except csv.Error as error:
-        raise UserError(
-            f'{where} is badly quoted ({error}). Wrap the cell in "…" and double each quote inside it.'
-        ) from None
+        raise UserError(f"{where} is badly quoted ({error}). {_QUOTES}") from None
+
+
+def _check_row(where: str, cells: Sequence[str], columns: int, delimiter: str) -> None:
+    require(
+        len(cells) >= columns and not "".join(cells[columns:]).strip(),
+        f"{where} has {len(cells)} cells and the header has {columns}. "
+        f"Put double quotes around text that holds {delimiter!r}.",
+    )
+    # Tab-separated files are often written with no quoting at all.
+    runs_on = [cell for cell in cells if "\n" in cell and (columns == 1 or delimiter in cell)]
+    require(delimiter != "\t" or not runs_on, f"{where} has a quoted cell that may hold the rows after it. {_QUOTES}")
 
 
 def _dataset_rows(name: str, split: str, subset: str | None) -> Iterator[Record]:

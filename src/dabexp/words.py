@@ -1,12 +1,18 @@
 """What it means for a text to hold a keyword. Constraints and metrics share it."""
 
-import re
 import unicodedata
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
+import regex
+
 from dabexp.errors import require
+
+_APOSTROPHES = str.maketrans("\u2019\u02bc", "''")
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_WORD = regex.compile(rf"[{_UNSPACED}]\p{{M}}*|[^{_UNSPACED}]+")
+_CONTEXT = 8  # characters of the prompt that can decide whether a word starts
 
 
 def tidy_keywords(typed: Any, hint: str = "") -> tuple[str, ...]:
@@ -20,9 +26,23 @@ def tidy_keywords(typed: Any, hint: str = "") -> tuple[str, ...]:
 
 
 def holds_word(prompt: str, continuation: str, keyword: str) -> bool:
-    """Whether the continuation has the keyword whole, in any case. 'mass' after 'bio' is part of a word."""
-    before = _composed(prompt)[-1:]
-    return _pattern(keyword).search(before + _composed(continuation), len(before)) is not None
+    """Whether the continuation has the keyword whole, in any case, by Unicode's word boundaries.
+
+    'mass' after 'bio' is part of a word, and so is 'can' in "can't".
+    """
+    before = folded(prompt[-_CONTEXT:])
+    found = _pattern(keyword).finditer(before + folded(continuation), overlapped=True)
+    return any(match.start() >= len(before) for match in found)
+
+
+def words_of(text: str) -> list[str]:
+    """What stands between spaces. In a script that is written without them, each character counts as a word."""
+    return [word for part in text.split() for word in _WORD.findall(part)]
+
+
+def folded(text: str) -> str:
+    """With one form of each letter, accent and apostrophe."""
+    return _composed(text).translate(_APOSTROPHES).casefold()
 
 
 def holds_substring(prompt: str, continuation: str, keyword: str) -> bool:
@@ -35,7 +55,6 @@ def _composed(text: str) -> str:
 
 
 @cache
-def _pattern(keyword: str) -> re.Pattern[str]:
-    # Not \b, which never matches after the last character of 'C++'.
-    phrase = r"\s+".join(map(re.escape, _composed(keyword).split()))
-    return re.compile(rf"(?<!\w){phrase}(?!\w)", re.IGNORECASE)
+def _pattern(keyword: str) -> regex.Pattern[str]:
+    phrase = r"\s+".join(map(regex.escape, folded(keyword).split()))
+    return regex.compile(rf"\b{phrase}\b", regex.WORD)

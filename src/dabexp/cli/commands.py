@@ -1,5 +1,6 @@
 """What each subcommand does with its overrides."""
 
+import errno
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +11,7 @@ from dabexp.cli.allocator import tune_memory
 from dabexp.config.composing import SCHEMAS, checked, compose, config_loader, make_importable, to_yaml
 from dabexp.config.recipe import TrainConfig
 from dabexp.config.schema import CommonConfig, JudgeCheckConfig, ReportConfig, ScoreConfig
-from dabexp.console import out, visible
+from dabexp.console import out, visible, warn
 from dabexp.errors import require
 
 
@@ -51,9 +52,13 @@ def present(folders: Sequence[Path], config: CommonConfig) -> None:
     from dabexp.report.terminal import print_runs
 
     print_runs([StoredRun.at(path) for path in dict.fromkeys(folders)])
-    if config.report:
-        page, _ = build_report(ReportConfig(config.results_dir))
-        _print_paths(page)
+    try:
+        if config.report:
+            _print_paths(build_report(ReportConfig(config.results_dir))[0])
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
+            raise
+        warn(f"The report was not rebuilt, as {config.results_dir} is read-only.")
 
 
 def _print_paths(page: Path) -> None:

@@ -72,6 +72,10 @@ class ConstraintSpec(Fingerprinted, Combinable, ABC):
     def check(self, vocabulary: Vocabulary, length: int, keywords: Sequence[str]) -> None:
         """Raises UserError if no text of `length` tokens can meet it."""
 
+    def asks_for(self, keywords: Sequence[str]) -> Sequence[str]:
+        """The words that it wants written, given the task's."""
+        return ()
+
     def readers(self) -> list[Reader]:
         """One for each model that reads the text."""
         return []

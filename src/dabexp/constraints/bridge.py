@@ -63,7 +63,7 @@ class TableBridge:
         return Reading(ids, lambda: tuple((at, len(opening) + at) for at in range(len(tokens))))
 
     def embeddings(self, classifier: Classifier) -> Tensor:  # [model's tokens, classifier's width]
-        return classifier.embedding.weight[self._table].float()
+        return classifier.table[self._table]
 
 
 class TextBridge:
@@ -104,7 +104,7 @@ class TextBridge:
         pieces = self._reader.tokenizer(self._vocabulary.pieces, add_special_tokens=False).input_ids
         flat = torch.tensor([piece for token in pieces for piece in token], device=classifier.device)
         starts = torch.tensor([0, *map(len, pieces[:-1])], device=classifier.device).cumsum(0)
-        return torch.nn.functional.embedding_bag(flat, classifier.embedding.weight.float(), starts, mode="mean")
+        return torch.nn.functional.embedding_bag(flat, classifier.table, starts, mode="mean")
 
 
 def build_bridge(reader: Reader, vocabulary: Vocabulary) -> TableBridge | TextBridge:

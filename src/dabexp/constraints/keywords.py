@@ -123,8 +123,11 @@ class KeywordSpec(ConstraintSpec):
         require_choice("constraint.match", self.match, ["word", "substring"])
         require_positive("constraint.divisor", self.divisor)
 
+    def asks_for(self, keywords: Sequence[str]) -> Sequence[str]:
+        return self.words or keywords
+
     def check(self, vocabulary: Vocabulary, length: int, keywords: Sequence[str]) -> None:
-        words = self.words or keywords
+        words = self.asks_for(keywords)
         require(words, "There are no keywords. Give task.keywords='[pizza,ice cream]', or a task.topic.")
         sizes = [len(vocabulary.word(word)) for word in words]
         needed = sum(sizes) if self.require == "all" else max(sizes)
@@ -134,4 +137,4 @@ class KeywordSpec(ConstraintSpec):
         )
 
     def build(self, engine: Engine, keywords: Sequence[str]) -> Constraint:
-        return KeywordConstraint(engine, self.words or keywords, self.require, self.match, self.divisor)
+        return KeywordConstraint(engine, self.asks_for(keywords), self.require, self.match, self.divisor)

@@ -106,6 +106,11 @@ class Classifier:
         self.weights = multiplied_weights(model.base_model)
         self.embedding = (model.get_encoder() if model.config.is_encoder_decoder else model).get_input_embeddings()
 
+    @property
+    def table(self) -> Tensor:  # [its vocabulary, width], fp32
+        """Each token's embedding as the model reads it, which Gemma scales."""
+        return self.embedding(torch.arange(len(self.embedding.weight), device=self.device)).float()
+
     def batches(self, texts: Sequence[Tokens]) -> Iterator[tuple[list[int], Tensor]]:
         for ids in texts:
             require(

@@ -7,6 +7,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from dabexp.console import warn
+from dabexp.engine.bans import Bans
 from dabexp.engine.chains import Chain, Chains, Drafts, left_padded, stream_key
 from dabexp.engine.chat import Turns
 from dabexp.engine.decoders import Decoder, EmbeddingDecoder, Steer, TreeDecoder, UncachedDecoder
@@ -51,12 +53,16 @@ class Engine:
         self.lm, self.vocabulary, self.decoding = lm, vocabulary, decoding
         wanted = cache in ("static", "graph") or (cache == "auto" and lm.device.type == "cuda")
         self.static, self._graph = wanted and fits_static_cache(lm), cache == "graph"
+        if cache in ("static", "graph") and not self.static:
+            warn(f"cache={cache} does not serve {lm.checkpoint.name}, so it runs as under cache=tree.")
         self.device, self.length = lm.device, decoding.length
         self.cost = Cost()
         self.on_progress: Callable[[float], None] = lambda fraction: None
         self._stops = set(vocabulary.end_tokens if decoding.stop == "eos" else [])
-        banned = {token for name in decoding.banned for token in vocabulary.named_tokens(name)}
-        banned.update(range(len(vocabulary.tokenizer), lm.vocabulary_size))  # rows that only pad the head
+        self.bans = Bans(vocabulary, decoding.banned)
+        padding = set(range(len(vocabulary.tokenizer), lm.vocabulary_size))  # rows of the head that have no text
+        banned, self._padding = self.bans.tokens | padding, self._ids(padding)
+        self._always = self._ids(padding | (self.bans.word_tokens - self._stops))
         self._stop_ids = self._ids(self._stops)
         self._banned_first, self._banned_later = (self._ids(banned | self._stops), self._ids(banned - self._stops))
         self._tree: PrefixTree | None = None
@@ -65,6 +71,10 @@ class Engine:
     @cached_property
     def cached(self) -> bool:
         """False for the few families that must reread their text, and that cannot read embeddings."""
+        if not fits_prefix_tree(self.lm):
+            warn(
+                f"{self.lm.checkpoint.name} cannot use the cache, so it rereads its text for each token. That is slow."
+            )
         return fits_prefix_tree(self.lm)
 
     def chains(
@@ -98,7 +108,7 @@ class Engine:
     def decode(
         self, chains: Chains, choose: Choose, steer: Steer | None = None, penalised: bool = True, banned: bool = True
     ) -> Drafts:
-        """Writes `length` tokens, by default under the repetition penalty and the bans.
+        """Writes `length` tokens, by default under the repetition penalty and the bans. Words are always banned.
 
         A row that has ended leaves the decoder, and once all have, `choose` is not asked again.
         """
@@ -112,8 +122,12 @@ class Engine:
             log_probabilities = logits.log_softmax(-1)
             if penalised:
                 self.penalise_(logits, row, seen)
-            norms, row = logits.norm(dim=-1), row[places]
-            tokens = choose(position, NextLogits(self.ban_(logits, position) if banned else logits, norms, row))
+            norms = logits.norm(dim=-1)
+            logits = self.ban_(logits, position) if banned else logits.index_fill_(-1, self._always, -torch.inf)
+            if self.bans.words:
+                self.bans.ban_words_(logits, seen[_owners(logits, row)])
+            row = row[places]
+            tokens = choose(position, NextLogits(logits, norms, row))
             written.append(torch.where(writing, tokens, written[-1]) if written else tokens)
             total += torch.where(writing, log_probabilities[row, tokens], 0)
             count += writing
@@ -175,8 +189,7 @@ class Engine:
 
     def penalise_(self, logits: Tensor, row: Tensor, seen: Tensor) -> Tensor:
         """In place, on what `Decoder.logits` gave. `seen` [rows, any] is each row's prompt and text so far."""
-        owners = row.new_empty(len(logits)).scatter_(0, row, torch.arange(len(row), device=row.device))
-        return penalise_(logits, seen[owners], self.decoding.repetition_penalty)
+        return penalise_(logits, seen[_owners(logits, row)], self.decoding.repetition_penalty)
 
     def ends(self, tokens: Tensor) -> Tensor:  # [...] -> the same, bool
         """Whether each token stops its text."""
@@ -185,6 +198,10 @@ class Engine:
     def ban_(self, logits: Tensor, position: int) -> Tensor:
         """In place. A text may not end before its first token."""
         return logits.index_fill_(-1, self._banned_later if position else self._banned_first, -torch.inf)
+
+    def real_(self, scores: Tensor) -> Tensor:  # [..., vocabulary]
+        """In place: hides the ids that have no text."""
+        return scores.index_fill_(-1, self._padding, -torch.inf)
 
     def written(self, tokens: Tensor) -> list[list[int]]:
         """Each row up to its end-of-text token."""
@@ -210,3 +227,8 @@ class Engine:
     def _ids(self, tokens: set[int]) -> Tensor:
         known = sorted(token for token in tokens if token < self.lm.vocabulary_size)
         return torch.tensor(known, dtype=torch.long, device=self.device)
+
+
+def _owners(logits: Tensor, row: Tensor) -> Tensor:  # -> [distinct]
+    """For each distinct prefix, one of the rows that has it."""
+    return row.new_empty(len(logits)).scatter_(0, row, torch.arange(len(row), device=row.device))

@@ -3,13 +3,15 @@
 import re
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 import psutil
 import torch
 
 from dabexp.engine.packed import frozen_linear
-from dabexp.errors import require, require_choice
+from dabexp.errors import UserError, require, require_choice
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
 
@@ -66,9 +68,23 @@ def peak_memory(device: torch.device) -> dict[str, float]:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    # The CPU and MPS allocators raise a plain RuntimeError.
-    said_so = isinstance(error, RuntimeError) and re.search("out of memory|can't allocate memory", str(error))
+    # The CPU and MPS allocators, and CUDA's libraries, raise a plain RuntimeError.
+    phrases = r"out of memory|can(no|')t allocate memory|not enough memory|Invalid buffer size|_STATUS_ALLOC_FAILED"
+    said_so = isinstance(error, RuntimeError | OSError) and re.search(phrases, str(error), re.IGNORECASE)
     return isinstance(error, torch.OutOfMemoryError | MemoryError) or bool(said_so)
+
+
+@contextmanager
+def short_of_memory(doing: str) -> Iterator[None]:
+    """For work that has no batch to halve."""
+    try:
+        yield
+    except (RuntimeError, MemoryError, OSError) as error:
+        if not is_out_of_memory(error):
+            raise
+        raise UserError(
+            f"Out of memory while {doing}. Free some, or take a smaller model, bf16 or device=cpu."
+        ) from None
 
 
 def synchronise(device: torch.device) -> None:

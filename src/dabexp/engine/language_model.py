@@ -33,6 +33,11 @@ class LanguageModel:
         self._mean_bias = 0.0 if head.bias is None else head.bias.float().mean()
         self._centred_head = self._centred(head.weight, head.bias)
         self._head_is_table = self.tied and head.bias is None and type(model.get_input_embeddings()) is nn.Embedding
+        self._cap: float | None = getattr(self.config, "final_logit_softcapping", None)
+        # Cohere multiplies its logits by a constant, and Granite divides them by one.
+        self._scale = (getattr(self.config, "logit_scale", None) or 1) / (
+            getattr(self.config, "logits_scaling", None) or 1
+        )
         # transformers is renaming this argument, family by family.
         arguments = inspect.signature(model.base_model.forward).parameters
         self._cache_argument = "cache" if "cache" in arguments else "past_key_values"
@@ -72,13 +77,25 @@ class LanguageModel:
 
     def logits(self, hidden: Tensor, centred: bool) -> Tensor:  # [..., width] -> [..., vocabulary], fp32
         logits = self._centred_head(hidden.to(self.dtype)).float()
-        cap = getattr(self.config, "final_logit_softcapping", None)
-        if cap or not centred:
+        if self._cap or not centred:
             logits = logits + (hidden.float() @ self._mean_weight + self._mean_bias)[..., None]
-        if cap:
-            logits = cap * torch.tanh(logits / cap)
-            return logits - logits.mean(-1, keepdim=True) if centred else logits
-        return logits
+        logits = self._finished(logits)
+        return logits - logits.mean(-1, keepdim=True) if centred and self._cap else logits
+
+    def logit_of(self, hidden: Tensor, embeddings: Tensor, tokens: Tensor) -> Tensor:  # [..., width] twice -> [...]
+        """With tied embeddings, each token's logit as a function of its row of `table`."""
+        head = self.model.get_output_embeddings()
+        products = (hidden.float() * embeddings).sum(-1) / self._table_scale
+        return self._finished(products if head.bias is None else products + head.bias[tokens])
+
+    @cached_property
+    def _table_scale(self) -> Tensor:
+        """Gemma scales the embeddings that it reads, and not those of its head."""
+        return self.table[:64].norm() / self.model.get_output_embeddings().weight[:64].float().norm()
+
+    def _finished(self, logits: Tensor) -> Tensor:
+        logits = logits if self._scale == 1 else logits * self._scale
+        return self._cap * torch.tanh(logits / self._cap) if self._cap else logits
 
     def plain_logits(self, ids: Tensor) -> Tensor:  # [rows, length] -> [rows, length, vocabulary]
         """transformers' own answer, which every family gives. Pad on the right."""

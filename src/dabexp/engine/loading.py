@@ -1,16 +1,21 @@
 """Every call to `from_pretrained`."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
+import safetensors
 import torch
 import transformers
+from huggingface_hub import try_to_load_from_cache
 
 from dabexp.checkpoints import Checkpoint
 from dabexp.engine.attention import SHORT_ATTENTION
 from dabexp.engine.borrowed import Borrowed, remembered
+from dabexp.engine.hardware import short_of_memory
 from dabexp.engine.packed import pack_linears
 from dabexp.errors import UserError, first_line, require
 
@@ -30,13 +35,33 @@ def quiet_loading(name: str) -> Iterator[None]:
     logging = transformers.utils.logging
     verbosity, hook = logging.get_verbosity(), logging.set_tqdm_hook(_without_bar)
     logging.set_verbosity_error()
+    # For a model with .bin weights alone, transformers would ask the Hub to convert them.
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
     try:
-        yield
-    except (OSError, ValueError) as error:
+        with short_of_memory(f"loading {name}"):
+            yield
+    except (OSError, ValueError, RuntimeError, EOFError, UnpicklingError, safetensors.SafetensorError) as error:
         raise UserError(f"The model '{name}' does not load: {first_line(error)}") from None
     finally:
         logging.set_verbosity(verbosity)
         logging.set_tqdm_hook(hook)
+
+
+def require_whole_weights(checkpoint: Checkpoint) -> None:
+    """The loaders do not say which file is cut short."""
+    if checkpoint.base is not None:
+        require_whole_weights(checkpoint.base)
+    config = (
+        None
+        if checkpoint.local
+        else try_to_load_from_cache(checkpoint.source, "config.json", revision=checkpoint.revision)
+    )
+    folder = Path(config).parent if isinstance(config, str) else Path(checkpoint.source)
+    for path in sorted(folder.glob("*.safetensors")):
+        try:
+            safetensors.safe_open(path, "pt")
+        except safetensors.SafetensorError:
+            raise UserError(f"{path} is cut short or damaged. Copy or download it again.") from None
 
 
 def _without_bar(factory: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -92,9 +117,20 @@ def context_limit(checkpoint: Checkpoint) -> int:
     positions = getattr(config, "max_position_embeddings", None)
     if not positions or positions < 0:
         return min(load_tokenizer(checkpoint).model_max_length, _NO_LIMIT)
+    rope = getattr(config, "rope_parameters", None) or {}
+    if rope.get("rope_type") == "longrope":  # one longer row would change the positions of its whole batch
+        return rope.get("original_max_position_embeddings") or config.original_max_position_embeddings
     if not getattr(config, "position_biased_input", True):  # DeBERTa, with relative positions alone
         return _NO_LIMIT
     return positions - (config.pad_token_id + 1 if config.model_type in _COUNT_FROM_PADDING else 0)
+
+
+def is_recurrent(checkpoint: Checkpoint) -> bool:
+    """Whether some layer carries a state, in place of keys and values."""
+    config = load_config(checkpoint)
+    kinds = getattr(config.get_text_config(), "layer_types", None) or []
+    stateful = getattr(transformers.MODEL_FOR_CAUSAL_LM_MAPPING.get(type(config), None), "_is_stateful", False)
+    return any(not kind.endswith("attention") or "linear" in kind for kind in kinds) if kinds else stateful
 
 
 def require_causal(checkpoint: Checkpoint, key: str) -> None:
@@ -120,6 +156,7 @@ def load_weights(auto_class: Any, checkpoint: Checkpoint, device: torch.device, 
             f"{checkpoint.name} is on {found}, and the language model on {device}. Put both on one device.",
         )
         return checkpoint.model
+    require_whole_weights(checkpoint)
     with quiet_loading(checkpoint.name):
         model, report = auto_class.from_pretrained(
             **(checkpoint.base or checkpoint).loader_arguments,
@@ -139,15 +176,17 @@ def load_weights(auto_class: Any, checkpoint: Checkpoint, device: torch.device, 
         not untrained,
         f"'{checkpoint.name}' was not trained as a {type(model).__name__}: it has no {', '.join(untrained[:2])}.",
     )
-    model = model.to(device).eval().requires_grad_(False)
-    if device.type == "cpu" and model.config.model_type in PLAIN_FAMILIES:
-        pack_linears(model)
-        model.set_attn_implementation(SHORT_ATTENTION)
+    with short_of_memory(f"loading {checkpoint.name}"):
+        model = model.to(device).eval().requires_grad_(False)
+        if device.type == "cpu" and model.config.model_type in PLAIN_FAMILIES:
+            pack_linears(model)
+            model.set_attn_implementation(SHORT_ATTENTION)
     return model
 
 
 @remembered(2)
 def load_encoder(checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype) -> Any:
     """A model's body, for its hidden states."""
+    require_whole_weights(checkpoint)
     with quiet_loading(checkpoint.name):
         return transformers.AutoModel.from_pretrained(**checkpoint.loader_arguments, dtype=dtype).to(device).eval()

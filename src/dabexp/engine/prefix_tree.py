@@ -16,6 +16,7 @@ from transformers.cache_utils import Cache, DynamicLayer
 
 from dabexp.engine.borrowed import kept_with_argument
 from dabexp.engine.chains import left_padded
+from dabexp.engine.hardware import is_out_of_memory
 from dabexp.engine.language_model import LanguageModel
 
 Tokens = tuple[int, ...]
@@ -164,7 +165,9 @@ def fits_prefix_tree(lm: LanguageModel) -> bool:
         paths = tree.extend(tree.start(contexts), [(0, 9), (1, 9)])
         tree.plain_cache(paths)
         found = lm.logits(tree.hidden(paths[1:, -1]), centred=False)[0]
-    except (AttributeError, IndexError, KeyError, RuntimeError, TypeError, ValueError):
+    except (AttributeError, IndexError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        if is_out_of_memory(error):  # it says nothing of the model, and must not be remembered
+            raise
         return False
     tolerance = 1e-3 if lm.dtype == torch.float32 else 0.1
     return bool((found - expected).norm() <= tolerance * expected.norm())

@@ -60,6 +60,12 @@ class Vocabulary:
         """A word's tokens in the middle of a sentence."""
         return self.encode("a " + word)[len(self._lead) :]
 
+    @cached_property
+    def opening(self) -> list[int]:
+        """The tokens that the tokenizer puts before every text."""
+        encoded = self.tokenizer("a", return_special_tokens_mask=True)
+        return encoded.input_ids[: encoded.special_tokens_mask.index(0)]
+
     @property
     def start_token(self) -> int:
         start = self.tokenizer.bos_token_id
@@ -78,7 +84,7 @@ class Vocabulary:
         return _pieces(self.checkpoint)
 
     def named_tokens(self, name: str | int) -> list[int]:
-        """An entry of `decoding.banned`: `eos`, `newline`, a token's id, or its text."""
+        """An entry of `decoding.banned` that is no word: `eos`, `newline`, a token's id, or its text."""
         if name == "eos":  # and the other control tokens, which are no more text than it is
             controls = [token for token, added in self.tokenizer.added_tokens_decoder.items() if added.special]
             return [*self.end_tokens, *controls]
@@ -88,7 +94,7 @@ class Vocabulary:
         require(
             len(tokens) == 1 and 0 <= tokens[0] < len(self.tokenizer),
             f"decoding.banned: {name!r} is not one token of {self.checkpoint.name}. "
-            "Give eos, newline, an id or a token.",
+            "Give eos, newline, an id, a token or a word.",
         )
         return tokens
 

@@ -27,7 +27,8 @@ MOST_CPU_BYTES = 4 * 2**30
 def prepared_engine(lm: LanguageModel, request: Request) -> Engine:
     require(request.cache != "graph" or lm.device.type == "cuda", "cache=graph needs CUDA. Set cache=auto.")
     engine = Engine(lm, request.vocabulary, request.decoding, request.cache)
-    request.method.prepare(engine, request.constraint)
+    with hardware.short_of_memory(f"preparing {request.method.called}"):
+        request.method.prepare(engine, request.constraint)
     return engine
 
 
@@ -69,7 +70,7 @@ def units_at_once(request: Request, engine: Engine, units: Sequence[Unit]) -> in
     budget = hardware.free_bytes(engine.device) // 2
     if engine.device.type == "cpu":
         budget = min(budget, MOST_CPU_BYTES)
-    return max(min(budget // per_chain, MOST_CHAINS[engine.device.type]) // samples, 1)
+    return max(min(budget // per_chain, MOST_CHAINS.get(engine.device.type, MOST_CHAINS["cpu"])) // samples, 1)
 
 
 def _unless_out_of_memory(

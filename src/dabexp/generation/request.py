@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from dabexp.checkpoints import Checkpoint
 from dabexp.constraints import Constraint, ConstraintSpec
 from dabexp.engine import Decoding
+from dabexp.engine.bans import Bans
 from dabexp.engine.vocabulary import Vocabulary
 from dabexp.errors import UnsupportedError, require
 from dabexp.methods import Method
@@ -47,9 +48,13 @@ class Request:
         return max(min(CHAT_LENGTH, *(limit - used for unit in self.units for _, limit, used in self._uses(unit))), 1)
 
     def check(self) -> None:
+        bans = Bans(self.vocabulary, self.decoding.banned)
+        if bans.words and not self.method.obeys_banned_words:
+            raise UnsupportedError(f"{self.method.called} cannot keep out the words of decoding.banned.")
         for keywords in dict.fromkeys(unit.keywords for unit in self.units):
             for leaf in self.constraint.leaves():
                 leaf.check(self.vocabulary, self.decoding.length, keywords)
+                bans.require_allowed(leaf.asks_for(keywords))
         for unit in self.units:
             require(
                 self.vocabulary.chat or not unit.is_conversation,
@@ -65,6 +70,8 @@ class Request:
                 f"{spaced[0].where} ends in a space ({len({unit.prompt_index for unit in spaced})} in all). "
                 "The space becomes a token of its own, which changes the text: remove it unless you mean it."
             )
+        if empty := [unit for unit in self.units if not unit.prompt.strip()]:
+            found.append(f"{empty[0].where} is an empty prompt ({len({unit.prompt_index for unit in empty})} in all).")
         if vocabulary.tokenizer.chat_template and not vocabulary.chat:
             found.append(
                 f"{vocabulary.checkpoint.name} has a chat template, and runs without it. "

@@ -25,6 +25,7 @@ class Method(Fingerprinted, ABC):
     listing: ClassVar[Listing] = Listing()  # a subclass does not inherit it
     needs: ClassVar[tuple[Capability, ...]] = ()  # each part of the constraint must offer one of these
     combines: ClassVar[bool] = True  # whether it serves several constraints at once
+    obeys_banned_words: ClassVar[bool] = True  # it does if its text comes from `Engine.decode`
     why_not: ClassVar[str] = ""  # said of a constraint that does not fit
     # The first release's way to say `needs`. It counts only where a user's method sets it.
     supports: ClassVar[tuple[str, ...]] = ("classifier", "keywords", "combined")

@@ -83,7 +83,8 @@ def rollout(engine: Engine, chains: Chains, biases: Tensor) -> tuple[Drafts, Ten
     for position, shift in enumerate(engine.lm.similarities(biases).unbind(1)):
         logits = engine.logits(hidden)
         with torch.no_grad():  # the penalty and the bans change the value alone
-            rules = engine.ban_(penalise_(logits.clone(), seen, engine.decoding.repetition_penalty), position) - logits
+            allowed = engine.ban_(penalise_(logits.clone(), seen, engine.decoding.repetition_penalty), position)
+            rules = engine.bans.ban_words_(allowed, seen) - logits
         scores = logits + rules + shift
         tokens = scores.argmax(-1)
         seen = torch.cat([seen, tokens[:, None]], dim=1)

@@ -59,7 +59,10 @@ class COLD(RelaxedMethod):
         words = [token for spelling in constraint.spellings for token in spelling]
         keywords = torch.tensor(words, dtype=torch.long, device=engine.device)
         state = soft_rollout(engine, chains).requires_grad_()  # [rows, length, vocabulary]
-        optimiser, top = torch.optim.Adam([state], self.rate, fused=True), state.topk(self.top_k).indices
+        optimiser, top = (
+            torch.optim.Adam([state], self.rate, fused=True),
+            top_k(engine.real_(state.detach().clone()), self.top_k)[1],
+        )
         for step in engine.steps(self.steps - 1):
             fluency, top = self.fluency(engine, chains, state, top, keywords)
             cost = self._cost(engine, constraint, chains, state, top, keywords, step)
@@ -80,7 +83,7 @@ class COLD(RelaxedMethod):
         with torch.no_grad():
             ids, inputs = _restricted(state, top, keywords, INPUT_TEMPERATURE)
             reference = engine.logits(engine.read(chains, (inputs[..., None] * engine.lm.table[ids]).sum(2)))
-            top = top_k(reference, self.top_k)[1]
+            top = top_k(engine.real_(reference), self.top_k)[1]
             ids, target = _restricted(reference, top, keywords, 1.0)
         log_probabilities = state.log_softmax(-1)
         forward = -(target * log_probabilities.gather(-1, ids)).sum(-1).mean(1)
@@ -111,7 +114,8 @@ class COLD(RelaxedMethod):
             unigram = -constraint.surrogate(Drafts(chains, state.argmax(-1)), state, step)
             return keyword_continuation_loss(engine, chains, state, keywords) + self.unigram_weight * unigram
         if self.classifier_input == "logits" and isinstance(constraint, ClassifierConstraint):
-            return -constraint.score_embeddings(Drafts(chains, state.argmax(-1)), state @ constraint.table)
+            favourites = state[..., : len(engine.vocabulary.tokenizer)].argmax(-1)
+            return -constraint.score_embeddings(Drafts(chains, favourites), state @ constraint.table)
         return -straight_through_score(constraint, chains, state, top, step)
 
     def discretise(self, engine: Engine, chains: Chains, state: Tensor, keywords: Tensor) -> Drafts:
@@ -119,11 +123,15 @@ class COLD(RelaxedMethod):
 
         def choose(position: int, logits: NextLogits) -> Tensor:
             ids = torch.cat([logits.top(self.top_k)[1], keywords.expand(len(chains), -1)], dim=1)
-            return ids.gather(1, state[:, position].gather(1, ids).argmax(1, keepdim=True))[:, 0]
+            allowed = logits.values[logits.row[:, None], ids] > -torch.inf
+            return ids.gather(1, state[:, position].gather(1, ids).where(allowed, -torch.inf).argmax(1, keepdim=True))[
+                :, 0
+            ]
 
         return engine.decode(chains, choose, penalised=False, banned=False)
 
     def check(self, vocabulary: Vocabulary, constraint: ConstraintSpec) -> None:
+        super().check(vocabulary, constraint)
         raw = self.classifier_input == "logits" and isinstance(constraint, ClassifierSpec)
         if raw and not isinstance(build_bridge(constraint.reader, vocabulary), TableBridge):  # type: ignore[attr-defined]
             raise UnsupportedError(

@@ -1,7 +1,11 @@
-"""Whether a method can serve a constraint."""
+"""Whether a method can serve a constraint, and a model."""
 
 from dabexp.constraints import Constraint, ConstraintSpec
 from dabexp.constraints.combination import built_leaves
+from dabexp.engine import Engine
+from dabexp.engine.loading import is_recurrent
+from dabexp.engine.vocabulary import Vocabulary
+from dabexp.errors import UnsupportedError
 from dabexp.methods.base import Method
 
 
@@ -19,3 +23,20 @@ def objection(method: Method, constraint: ConstraintSpec, built: Constraint | No
             wanted = " or ".join(capability.value.replace("_", " ") for capability in needed)
             return f"It needs the constraint's {wanted}, which {leaf.kind} lacks. {method.why_not}".strip()
     return None
+
+
+def require_attention(method: Method, vocabulary: Vocabulary) -> None:
+    """For a method that reads a model's hidden states. The config tells most of those that cannot give them."""
+    if is_recurrent(vocabulary.checkpoint):
+        raise UnsupportedError(
+            f"{method.called} needs attention layers only, and {vocabulary.checkpoint.name} has others."
+        )
+
+
+def require_cache(method: Method, engine: Engine) -> None:
+    """The rest show only once their weights have loaded."""
+    if not engine.cached:
+        raise UnsupportedError(
+            f"{method.called} needs logits that follow from cached keys and values and a linear head. "
+            f"Those of {engine.lm.checkpoint.name} do not."
+        )

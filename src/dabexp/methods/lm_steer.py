@@ -11,6 +11,7 @@ from dabexp.engine.loading import load_config
 from dabexp.engine.vocabulary import Vocabulary
 from dabexp.errors import UnsupportedError, require, require_range
 from dabexp.methods import Listing, Method, Samples
+from dabexp.methods.fitting import require_attention, require_cache
 from dabexp.methods.sampling import check_sampling, sampler
 from dabexp.methods.steers import Steers, stored_steer
 from dabexp.methods.trained import Trained, Trainer
@@ -42,17 +43,19 @@ class LMSteer(Method):
         return Samples.of(engine.decode(chains, draw, self._steered, penalised=False), constraint)
 
     def order(self, trainer: Trainer, model: Checkpoint) -> None:
-        if self.steer is not None:
-            self.source = stored_steer(self.steer, model, load_config(model).get_text_config().hidden_size)
-        elif self.recipe:
+        if self.steer is None and self.recipe:
             self.source = trainer(self.recipe, model)
-        else:
+        elif self.steer is None:
             raise UnsupportedError(
                 f"{self.called} has no recipe for this task. Train a steer with `dabexp train recipe=custom_steer`, "
                 "and give it as method.steer=FOLDER."
             )
 
     def check(self, vocabulary: Vocabulary, constraint: ConstraintSpec) -> None:
+        require_attention(self, vocabulary)
+        if self.steer is not None:
+            width = load_config(vocabulary.checkpoint).get_text_config().hidden_size
+            self.source = stored_steer(self.steer, vocabulary.checkpoint, width)
         labels = [label.casefold() for label in self.source.labels]
         label = str(getattr(constraint, "label", None) if self.label is None else self.label)
         require(
@@ -62,10 +65,7 @@ class LMSteer(Method):
         self._sign = 1 if labels.index(label.casefold()) != getattr(constraint, "avoid", False) else -1
 
     def prepare(self, engine: Engine, constraint: ConstraintSpec) -> None:
-        if not engine.cached:
-            raise UnsupportedError(
-                f"{self.called} needs a plain attention model, which {engine.lm.checkpoint.name} is not."
-            )
+        require_cache(self, engine)
         steers = Steers.load(self.source.folder(engine.device), engine.device)
         self._steered = partial(steers, attribute=self._sign * self.value, domain=self.domain)
 

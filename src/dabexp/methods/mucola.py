@@ -43,6 +43,7 @@ class MuCoLA(RelaxedMethod):
         Capability.EMBEDDING_GRADIENT,
         Capability.SPELLINGS,
     )
+    obeys_banned_words: ClassVar[bool] = False
     vocabulary_rows: ClassVar[int] = 6
 
     def __post_init__(self) -> None:
@@ -110,9 +111,11 @@ class MuCoLA(RelaxedMethod):
     def _move(self, engine: Engine, drafts: Drafts, gradient: Tensor, rate: Tensor, step: int) -> Tensor:
         size, rate = self.noise * max(0.1, 0.1 ** (step / 49)), rate[:, None, None]
         noise = (2 * rate).sqrt() * size * drafts.chains.normal(gradient.shape[1:], "mucola", step)
-        return distances_of(engine.lm).closeness(engine.lm.table[drafts.tokens] - rate * gradient + noise).argmax(-1)
+        moved = engine.lm.table[drafts.tokens] - rate * gradient + noise
+        return engine.real_(distances_of(engine.lm).closeness(moved)).argmax(-1)
 
     def check(self, vocabulary: Vocabulary, constraint: ConstraintSpec) -> None:
+        super().check(vocabulary, constraint)
         if not getattr(load_config(vocabulary.checkpoint), "tie_word_embeddings", False):
             raise UnsupportedError(f"{self.called} needs tied embeddings, which {vocabulary.checkpoint.name} lacks.")
 
@@ -128,8 +131,8 @@ def fluency_gradient(engine: Engine, drafts: Drafts) -> Tensor:  # -> [rows, len
 def negative_log_likelihood(engine: Engine, drafts: Drafts, embeddings: Tensor) -> Tensor:  # -> [rows]
     """An embedding gets a gradient as an input to later positions, and as the target of its own."""
     hidden = engine.read(drafts.chains, embeddings)
-    as_target = (hidden * (embeddings - embeddings.detach())).sum(-1, keepdim=True)
-    logits = engine.logits(hidden).scatter_add(-1, drafts.tokens[..., None], as_target)
+    own = engine.lm.logit_of(hidden.detach(), embeddings, drafts.tokens)[..., None]
+    logits = engine.logits(hidden).scatter_add(-1, drafts.tokens[..., None], own - own.detach())
     return cross_entropy(logits.flatten(0, 1), drafts.tokens.flatten(), reduction="none").view_as(drafts.tokens).sum(1)
 
 

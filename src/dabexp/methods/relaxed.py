@@ -5,8 +5,10 @@ from typing import ClassVar
 
 from dabexp.constraints import ConstraintSpec
 from dabexp.engine import Engine
-from dabexp.errors import UnsupportedError, require_range
+from dabexp.engine.vocabulary import Vocabulary
+from dabexp.errors import require_range
 from dabexp.methods.base import Method
+from dabexp.methods.fitting import require_attention, require_cache
 
 # The released code takes means over its batch of 20. A constant keeps that scale, whatever the batch.
 PAPER_BATCH = 20
@@ -22,11 +24,11 @@ class RelaxedMethod(Method):
     def __post_init__(self) -> None:
         require_range("method.steps", self.steps, 1)
 
+    def check(self, vocabulary: Vocabulary, constraint: ConstraintSpec) -> None:
+        require_attention(self, vocabulary)
+
     def prepare(self, engine: Engine, constraint: ConstraintSpec) -> None:
-        if not engine.cached:
-            raise UnsupportedError(
-                f"{self.called} needs a plain attention model, which {engine.lm.checkpoint.name} is not."
-            )
+        require_cache(self, engine)
 
     def bytes_per_token(self, engine: Engine) -> int:
         lm = engine.lm

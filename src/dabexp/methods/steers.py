@@ -8,7 +8,8 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from dabexp.checkpoints import Checkpoint, locate
+from dabexp.checkpoints import Checkpoint, locate, read_json
+from dabexp.engine.loading import require_whole_weights
 from dabexp.errors import require
 from dabexp.methods.trained import Trained
 
@@ -44,7 +45,8 @@ def stored_steer(name: str, model: Checkpoint, width: int) -> Trained:
     found = locate(name)
     folder = Path(found.source)
     require((folder / WEIGHTS_FILE).exists(), f"method.steer={name} is not a steer. `dabexp train` makes one.")
-    facts = json.loads((folder / "config.json").read_bytes())
+    require_whole_weights(found)
+    facts = read_json(folder / "config.json")
     require(facts["format"] <= FORMAT, f"The steer {name} has format {facts['format']}. Upgrade dabexp to read it.")
     same_name = facts["model"].rpartition("/")[2] == model.name.rpartition("/")[2]
     require(

@@ -12,9 +12,10 @@ import evaluate
 from dabexp.checkpoints import Checkpoint, digest
 from dabexp.console import warn
 from dabexp.engine.chat import Turns
+from dabexp.engine.hardware import short_of_memory
 from dabexp.engine.loading import context_limit
 from dabexp.errors import require
-from dabexp.fingerprint import code_hash, plain
+from dabexp.fingerprint import code_hash, is_users, plain
 from dabexp.metrics.kind import Kind
 from dabexp.metrics.scene import Scene
 
@@ -115,9 +116,8 @@ class TextMetric(evaluate.Metric):
         return self.measure([Text(*row) for row in zip(*(columns[name] for name in self.features), strict=True)])
 
 
-def compute(metric: TextMetric, texts: Sequence[Text]) -> Values:
-    """A value that is not finite is missing."""
-    values = metric.compute(
+def _through_evaluate(metric: TextMetric, texts: Sequence[Text]) -> Values:
+    return metric.compute(
         prompt=[text.prompt for text in texts],
         continuation=[text.continuation for text in texts],
         unit=[text.unit for text in texts],
@@ -125,6 +125,13 @@ def compute(metric: TextMetric, texts: Sequence[Text]) -> Values:
         history=[list(map(list, text.history)) for text in texts],
         satisfied=[text.satisfied for text in texts],
     )
+
+
+def compute(metric: TextMetric, texts: Sequence[Text]) -> Values:
+    """A value that is not finite is missing."""
+    with short_of_memory(f"scoring {metric.outputs[0]}"):
+        # evaluate keeps its state in attributes such as `data` and `writer`, which a user's class may take for its own.
+        values = metric.measure(texts) if is_users(type(metric)) else _through_evaluate(metric, texts)
     require(
         isinstance(values, dict)
         and {name: len(found) for name, found in values.items()} == dict.fromkeys(metric.kinds, len(texts)),

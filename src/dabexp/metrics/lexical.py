@@ -1,20 +1,23 @@
 """Metrics that count words, and need no model."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
+from itertools import pairwise
 from typing import ClassVar
 
 from sacrebleu.metrics import BLEU
+from sacrebleu.metrics.helpers import extract_all_word_ngrams
 
 from dabexp.metrics.base import Offers, Text, TextMetric, Values, rows_by_unit
 from dabexp.metrics.kind import Kind
 from dabexp.metrics.scene import Scene
-from dabexp.words import holds_substring, holds_word
+from dabexp.words import holds_substring, holds_word, words_of
 
 
 def ngrams(text: str, n: int) -> list[tuple[str, ...]]:
-    words = text.split()
+    words = words_of(text)
     return [tuple(words[start : start + n]) for start in range(len(words) - n + 1)]
 
 
@@ -22,10 +25,10 @@ def distinct_share(grams: Sequence[tuple[str, ...]]) -> float | None:
     return len(set(grams)) / len(grams) if grams else None
 
 
-def repeated_share(text: str, reach: int) -> float:
-    """The share of its words that also stand among the `reach` before them."""
-    words = re.findall(r"\w+", text.casefold())
-    return sum(word in words[max(at - reach, 0) : at] for at, word in enumerate(words)) / max(len(words), 1)
+def repeated_pairs(text: str, reach: int) -> float:
+    """The share of its pairs of words or marks that also stand among the `reach` pairs before them."""
+    pairs = list(pairwise(re.findall(r"\w+|\S", text.casefold())))
+    return sum(pair in pairs[max(at - reach, 0) : at] for at, pair in enumerate(pairs)) / max(len(pairs), 1)
 
 
 class Repetition(TextMetric):
@@ -64,14 +67,33 @@ class SelfBleu(TextMetric):
     kinds: ClassVar = {"self_bleu": Kind("Self-BLEU", lower_is_better=True, headline=False, order=290)}
 
     def measure(self, texts: Sequence[Text]) -> Values:
-        bleu = BLEU(effective_order=True)
         values: list[float | None] = [None] * len(texts)
         for rows in rows_by_unit(texts).values():
             written = [row for row in rows if not texts[row].blank]
-            for row in written if len(written) > 1 else []:
-                others = [texts[other].continuation for other in written if other != row]
-                values[row] = min(bleu.sentence_score(texts[row].continuation, others).score / 100, 1.0)
+            scores = _against_the_others([texts[row].continuation for row in written]) if len(written) > 1 else []
+            for row, score in zip(written, scores, strict=False):
+                values[row] = score
         return {"self_bleu": values}
+
+
+def _against_the_others(texts: Sequence[str]) -> list[float]:
+    """sacrebleu's sentence score, in linear time: of all the others, only an n-gram's two highest counts matter."""
+    tokenise = BLEU().tokenizer
+    counted = [extract_all_word_ngrams(tokenise(" ".join(words_of(text))), 1, 4) for text in texts]
+    lengths, highest, scores = Counter(length for _, length in counted), dict[tuple[str, ...], list[int]](), []
+    for grams, _ in counted:
+        for gram, count in grams.items():
+            highest[gram] = sorted([count, *highest.get(gram, [0])], reverse=True)[:2]
+    for grams, length in counted:
+        matched, total = [0] * 4, [0] * 4
+        for gram, count in grams.items():
+            total[len(gram) - 1] += count
+            matched[len(gram) - 1] += min(count, highest[gram][count == highest[gram][0]])
+        others = (other for other, times in lengths.items() if times > (other == length))
+        closest = min(others, key=lambda other: (abs(other - length), other))
+        score = BLEU.compute_bleu(matched, total, length, closest, "exp", effective_order=True).score
+        scores.append(min(score / 100, 1.0))
+    return scores
 
 
 def has_keywords(text: Text, require: str) -> bool:

@@ -16,6 +16,7 @@ from dabexp.metrics.scene import Hardware
 Input = TypeVar("Input", bound=Hashable)
 Scored = tuple[Tokens, int]  # a text's tokens, and the first that counts
 _TOKENS_AT_ONCE = 512
+_ANSWERS_KEPT = 20_000
 
 
 def logits_of(judge: Checkpoint, hardware: Hardware, inputs: Sequence[Tokens]) -> Tensor:  # -> [inputs, labels]
@@ -37,11 +38,10 @@ def _answers(
     model: Any, inputs: Sequence[Input], ask: Callable[[Any, list[Input]], dict[Input, Tensor]]
 ) -> list[Tensor]:
     last = _last_answers(model)
-    known = {entry: last[entry] for entry in inputs if entry in last}
-    known |= ask(model, [entry for entry in dict.fromkeys(inputs) if entry not in known])
-    last.clear()
-    last.update(known)
-    return [known[entry] for entry in inputs]
+    if len(last) > max(_ANSWERS_KEPT, 2 * len(inputs)):
+        last.clear()
+    last.update(ask(model, [entry for entry in dict.fromkeys(inputs) if entry not in last]))
+    return [last[entry] for entry in inputs]
 
 
 @torch.no_grad()

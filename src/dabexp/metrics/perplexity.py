@@ -27,6 +27,8 @@ class Perplexity(TextMetric):
         require_causal(judge, "metrics.perplexity.name")
         super().__init__(judge, str(hardware[1]))
         self.vocabulary, self.hardware = Vocabulary(judge), hardware
+        if self.vocabulary.opening and not self.full:  # the first release left it out, so its scores are not reused
+            self.depends_on(self.vocabulary.opening)
 
     @classmethod
     def offers(cls, scene: Scene) -> Offers:
@@ -34,7 +36,9 @@ class Perplexity(TextMetric):
             yield lambda: cls(locate(name), scene.hardware)
 
     def tokens(self, prompt: str, continuation: str) -> int:
-        return len(self.vocabulary.encode(prompt + continuation)) + (self.full or not prompt)
+        return len(self.vocabulary.encode(prompt + continuation)) + (
+            len(self.vocabulary.opening) or (self.full or not prompt)
+        )
 
     def surprisals(self, texts: Sequence[Text]) -> list[Tensor | None]:  # [tokens] each
         inputs = self.readable(
@@ -59,7 +63,9 @@ class Perplexity(TextMetric):
         # A token that straddles the join belongs to the continuation.
         first = 0 if self.full else sum(end <= len(text.prompt) for _, end in encoded.offset_mapping)
         ids = tuple(encoded.input_ids)
-        if first == 0:
+        if vocabulary.opening:
+            ids, first = (*vocabulary.opening, *ids), first + len(vocabulary.opening)
+        elif first == 0:
             has_start = vocabulary.tokenizer.bos_token_id is not None or vocabulary.end_tokens
             ids, first = (vocabulary.start_token, *ids) if has_start else ids, 1
         return (ids, first) if first < len(ids) else None

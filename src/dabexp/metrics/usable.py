@@ -69,7 +69,7 @@ class Sound(Blended):
             note="Sound is fitted to short English text by GPT-2. Tuning sees it, and sees no judge of the target.",
         )
     }
-    writer: str | None = None
+    written_by: str | None = None
 
     @classmethod
     def offers(cls, scene: Scene) -> Offers:
@@ -78,7 +78,7 @@ class Sound(Blended):
     @classmethod
     def _of(cls, scene: Scene) -> "Sound":
         metric = cls.judged_by(scene, "sound")
-        metric.writer = scene.model
+        metric.written_by = scene.model
         return metric
 
     def measure(self, texts: Sequence[Text]) -> Values:
@@ -92,7 +92,9 @@ class Sound(Blended):
             return f"many of these have over {_MOST_WORDS} words"
         if sum(_ENGLISH.isdisjoint(own) for own in words) > len(texts) / 2:
             return "these do not look like English"
-        return f"these are by {self.writer}" if self.writer and "gpt2" not in self.writer.casefold() else None
+        return (
+            f"these are by {self.written_by}" if self.written_by and "gpt2" not in self.written_by.casefold() else None
+        )
 
 
 class Usable(TextMetric):

@@ -12,6 +12,8 @@ from dabexp.console import warn
 from dabexp.errors import UserError, require, require_choice
 from dabexp.store.first_release import listing_of
 from dabexp.store.folder import Row, RunFolder, tables_of
+from dabexp.store.identity import run_id
+from dabexp.store.verifying import verify_scores
 
 
 @dataclass
@@ -25,6 +27,8 @@ class StoredRun:
     def at(cls, path: Path) -> "StoredRun":
         folder = RunFolder(path)
         info = folder.info()
+        verify_scores(folder)
+        folder.trace()
         return cls(folder, info, {entry["field"]: entry for entry in folder.metrics()}, tables_of(info))
 
     @property
@@ -65,13 +69,17 @@ def _flattened(settings: Row, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 def find_runs(results_dir: Path) -> list[StoredRun]:
     """One damaged folder does not cost the report of all the others."""
-    runs = []
-    for info in sorted(results_dir.glob("runs/*/*/*/run.json")):
+    runs: dict[str, StoredRun] = {}
+    folders = {path.parent for name in ("run.json", "*.jsonl") for path in results_dir.glob(f"runs/*/*/*/{name}")}
+    for path in sorted(folders, key=lambda path: (len(path.name), path)):  # a copy's name is longer than an id
         try:
-            runs.append(StoredRun.at(info.parent))
-        except UserError as error:
+            run = StoredRun.at(path)
+        except (UserError, OSError) as error:
             warn(f"Left out of the report: {error}")
-    return [run for run in runs if not run.abandoned]
+            continue
+        if not run.abandoned and (first := runs.setdefault(run_id(run.settings), run)) is not run:
+            warn(f"Left out of the report: {path} is a copy of {first.folder.path}.")
+    return sorted(runs.values(), key=lambda run: run.folder.path)
 
 
 def select(runs: Sequence[StoredRun], where: Any) -> list[StoredRun]:

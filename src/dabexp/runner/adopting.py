@@ -21,7 +21,7 @@ ADOPTED_BY = "adopted_by"  # in run.json, the id that the run now answers to
 def folder_for(config: RunConfig, settings: dict[str, Any]) -> RunFolder:
     """The first job with such a run's config adopts it. After that, an edit of the code makes a new run."""
     own = RunFolder.of(config.results_dir, settings)
-    if (own.path / "run.json").exists():
+    if own.info_file.exists() or own.generations_file.exists():
         return own
     for info_file in sorted(own.path.parent.glob("*/run.json")):
         other = RunFolder(info_file.parent)

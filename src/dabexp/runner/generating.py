@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from dabexp.console import progress
 from dabexp.engine import Engine
-from dabexp.engine.hardware import DTYPES, peak_memory
+from dabexp.engine.hardware import DTYPES, peak_memory, short_of_memory
 from dabexp.engine.language_model import load_language_model
 from dabexp.generation.batches import batches, prepared_engine, units_at_once
 from dabexp.runner.planning import Job
@@ -15,7 +15,9 @@ __all__ = ["build_engine", "generate_batches", "peak_memory", "units_at_once"]
 
 
 def build_engine(job: Job) -> Engine:
-    return prepared_engine(load_language_model(job.vocabulary.checkpoint, job.device, DTYPES[job.precision]), job)
+    with short_of_memory(f"loading {job.vocabulary.checkpoint.name}"):
+        lm = load_language_model(job.vocabulary.checkpoint, job.device, DTYPES[job.precision])
+    return prepared_engine(lm, job)
 
 
 def generate_batches(job: Job, units: Sequence[Unit]) -> Iterator[Row]:

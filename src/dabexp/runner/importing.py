@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-from dabexp import files
 from dabexp.checkpoints import digest
 from dabexp.config.composing import to_yaml
 from dabexp.config.schema import ScoreConfig, require_folder_name
@@ -45,7 +44,7 @@ def score_file(config: ScoreConfig) -> RunFolder:
     notes = ["Generated elsewhere, and scored here."]
     info = {"settings": settings, "samples": len(pairs), "notes": notes, "listing": {}, "versions": versions()}
     folder.create(to_yaml(config), info, config.table, erase=config.force)
-    rows = (
+    rows = [
         {
             "prompt_index": unit.prompt_index,
             "topic": unit.topic,
@@ -55,7 +54,8 @@ def score_file(config: ScoreConfig) -> RunFolder:
         }
         | dict.fromkeys(("tokens", "constraint_score", "steps"))
         for unit, index, text in pairs
-    )
-    files.replace_lines(folder.generations_file, rows)
+    ]
+    with folder.locked():
+        folder.write_lines(folder.generations_file, rows)
     score(folder, units, metrics, classifiers(constraint))
     return folder

@@ -10,7 +10,7 @@ import torch
 from dabexp.checkpoints import Checkpoint, digest, locate
 from dabexp.config.composing import instantiate
 from dabexp.config.schema import CommonConfig, RunConfig, require_folder_name
-from dabexp.constraints import Capability, ConstraintSpec
+from dabexp.constraints import ConstraintSpec
 from dabexp.engine.hardware import pick_device, pick_precision
 from dabexp.engine.vocabulary import Vocabulary
 from dabexp.fingerprint import code_hash, plain
@@ -109,7 +109,7 @@ def model_settings(config: CommonConfig) -> dict[str, Any] | None:
 
 
 def warnings(job: Job) -> list[str]:
-    offers = [leaf.offers() for leaf in job.constraint.leaves()]
-    if job.units[0].keywords and all(found is not None and Capability.SPELLINGS not in found for found in offers):
+    keywords = job.units[0].keywords
+    if keywords and not any(leaf.asks_for(keywords) or leaf.offers() is None for leaf in job.constraint.leaves()):
         return [*job.warnings(), "The keywords are only measured. To steer for them too, add constraint=combined."]
     return job.warnings()

@@ -52,9 +52,6 @@ def checked_request(config: RunConfig, model: Checkpoint, method: Method, constr
     )
     request.require_fit()
     request.decoding.length = task.length or request.room()
-    for name in request.decoding.banned:
-        if name != "newline":  # it cannot be wrong, and is slow to list
-            request.vocabulary.named_tokens(name)
     method.order(cached_training, model)
     method.check(request.vocabulary, constraint)
     request.check()

@@ -7,14 +7,16 @@ from typing import Any
 
 from dabexp.config.composing import to_yaml
 from dabexp.console import say, warn
+from dabexp.errors import DamageError
 from dabexp.methods import Listing
 from dabexp.runner.adopting import ADOPTED_BY
 from dabexp.runner.generating import generate_batches
 from dabexp.runner.planning import Job
-from dabexp.runner.scoring import score
-from dabexp.store import parts
-from dabexp.store.folder import RunFolder
+from dabexp.runner.scoring import missing_metrics, score
+from dabexp.store import checksums, parts
+from dabexp.store.folder import RunFolder, tables_of
 from dabexp.store.identity import run_id
+from dabexp.store.verifying import verify_scores
 
 
 def versions() -> dict[str, Any]:
@@ -23,6 +25,12 @@ def versions() -> dict[str, Any]:
 
 def run_job(job: Job) -> RunFolder:
     config, folder, keys = job.config, job.folder, [unit.key for unit in job.units]
+    if not config.force and folder.generations_file.exists():
+        _verify_text(job)
+        if config.trace and not folder.trace_file.exists():
+            say("This run is finished, and kept no trace. Add force=true to generate it again with one.")
+        if _is_done(job):  # nothing is locked or written, so the folder may be read-only
+            return folder
     # The stored config repeats the whole run, wherever it is read.
     stored = replace(config, precision=job.precision, shard="0/1", force=False, grids=[])
     info = {"settings": job.settings, "samples": len(keys) * config.task.samples, "precision": job.precision}
@@ -30,8 +38,6 @@ def run_job(job: Job) -> RunFolder:
     info |= {"listing": asdict(vars(type(job.method)).get("listing", Listing()))}
     with parts.open_part(folder, config.shard_index, config.shard_count) as append:
         folder.create(to_yaml(stored), info, config.table, erase=config.force)
-        if config.trace and folder.generations_file.exists() and not folder.trace_file.exists():
-            say("This run is finished, and kept no trace. Add force=true to generate it again with one.")
         with folder.locked():
             _claim(folder, run_id(job.settings))
             missing = parts.missing_units(folder, keys)
@@ -44,6 +50,35 @@ def run_job(job: Job) -> RunFolder:
     else:
         score(folder, job.units, job.metrics, job.constraint.checkpoints())
     return folder
+
+
+def _verify_text(job: Job) -> None:
+    """With no checksum, as from the first release, each text must be its prompt's, and its tokens'."""
+    folder, prompts = job.folder, {unit.key: unit.prompt for unit in job.units}
+    if run_id(folder.info()["settings"]) != folder.path.name:
+        raise DamageError(folder.info_file, "has been changed")
+    rows, _ = folder.generations(), folder.trace()
+    for row in [] if folder.info().get(checksums.KEY, {}).get(folder.generations_file.name) else rows:
+        tokens, size = row.get("tokens"), len(job.vocabulary.tokenizer)
+        spelt = isinstance(tokens, list) and all(type(token) is int and 0 <= token < size for token in tokens)
+        if (
+            prompts.get((row["prompt_index"], row["topic"])) != row["prompt"]
+            or not spelt
+            or job.vocabulary.continuation(row["tokens"]) != row["continuation"]
+        ):
+            raise DamageError(folder.generations_file, f"has been changed at prompt {row['prompt_index']}")
+
+
+def _is_done(job: Job) -> bool:
+    folder, info = job.folder, job.folder.info()
+    try:
+        verify_scores(folder)
+    except DamageError:
+        return False
+    is_own = run_id(job.settings) in (folder.path.name, info.get(ADOPTED_BY))
+    is_listed = (job.config.table or job.config.task.name) in tables_of(info)
+    finished = info["status"] == "complete" and not missing_metrics(folder, job.metrics)
+    return finished and is_own and is_listed and folder.has_its_config() and not any(folder.path.glob("part.*"))
 
 
 def _claim(folder: RunFolder, own_id: str) -> None:

@@ -6,16 +6,20 @@ from dataclasses import asdict
 import pandas as pd
 
 from dabexp.checkpoints import Checkpoint
-from dabexp.console import progress
+from dabexp.console import progress, warn
+from dabexp.errors import DamageError
 from dabexp.metrics.base import Text, TextMetric, compute
 from dabexp.metrics.intervals import estimate
-from dabexp.store.folder import Row, RunFolder
-from dabexp.store.parts import SAMPLE_KEYS
+from dabexp.store.folder import SAMPLE_KEYS, Row, RunFolder
+from dabexp.store.verifying import verify_scores
 from dabexp.tasks import Unit
 
 
 def missing_metrics(folder: RunFolder, metrics: Sequence[TextMetric]) -> list[TextMetric]:
-    done = {entry["field"] for entry in folder.metrics()}
+    try:
+        done = {entry["field"] for entry in folder.metrics()}
+    except DamageError:
+        done = set()
     return [metric for metric in metrics if not done.issuperset(map(metric.field, metric.outputs))]
 
 
@@ -24,11 +28,23 @@ def score(
 ) -> None:
     """Saves after each metric, so a judge that fails costs only itself. `steering` are the constraint's classifiers."""
     with folder.locked("scores"):
+        _drop_if_damaged(folder)
         if missing := missing_metrics(folder, metrics):
             _add(folder, units, missing, {checkpoint.fingerprint for checkpoint in steering})
         with folder.locked():
             if folder.info()["status"] != "complete":
                 folder.update_info(status="complete")
+
+
+def _drop_if_damaged(folder: RunFolder) -> None:
+    """Scores follow from the text, so they can be made again."""
+    folder.generations()
+    try:
+        verify_scores(folder)
+    except DamageError as error:
+        warn(f"{' '.join(map(str, error.args))}. Scoring again.")
+        with folder.locked():
+            folder.drop_scores("generated")
 
 
 def texts_of(rows: Sequence[Row], units: Sequence[Unit]) -> list[Text]:

@@ -1,4 +1,4 @@
-"""One run's folder."""
+"""One run's folder. Its readers raise DamageError for a file that is not as it was written."""
 
 import json
 from collections.abc import Iterator
@@ -10,20 +10,24 @@ from filelock import FileLock, Timeout
 
 from dabexp import files
 from dabexp.console import say
-from dabexp.errors import UserError, require
+from dabexp.errors import DamageError, require
+from dabexp.store import checksums
 from dabexp.store.first_release import with_kind
 from dabexp.store.identity import run_id
 
 FORMAT = 1
+SAMPLE_KEYS = ("prompt_index", "topic", "sample_index")
 Row = dict[str, Any]
+_TASK_KEYS = {"name", "prompts", "length", "stop", "system", "target", "keywords", "require", "samples"}
+_METRIC_KEYS = {"name", "judge", "field", "mean", "low", "high", "n", "missing", "judge_is_constraint"}
 
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.generations_file = path / "generations.jsonl"
-        self.trace_file = path / "trace.jsonl"
-        self.scores_file = path / "scores.jsonl"
+        self.info_file, self.config_file = path / "run.json", path / "config.yaml"
+        self.generations_file, self.trace_file = path / "generations.jsonl", path / "trace.jsonl"
+        self.scores_file, self.metrics_file = path / "scores.jsonl", path / "metrics.json"
 
     @classmethod
     def of(cls, results_dir: str, settings: dict[str, Any]) -> "RunFolder":
@@ -47,18 +51,25 @@ class RunFolder:
 
     def create(self, config_yaml: str, info: Row, table: str | None = None, erase: bool = False) -> None:
         """A run stays in every table that it has joined, even when it is made again."""
-        with self.locked():
-            joined = tables_of(self.info()) if (self.path / "run.json").exists() else []
+        joined: list[str] = []
         if erase:
+            with suppress(DamageError):
+                joined = tables_of(self.info())
             self.erase()
         with self.locked():
-            if not (self.path / "run.json").exists():
-                files.replace(self.path / "config.yaml", config_yaml)
+            if not self.info_file.exists() and not self.generations_file.exists():
                 fresh = {"format": FORMAT, "status": "incomplete", "tables": joined}
-                files.replace_json(self.path / "run.json", fresh | info)
+                files.replace_json(self.info_file, checksums.sealed(fresh | info))
+            if not self.has_its_config():
+                files.replace(self.config_file, config_yaml)
+                self.record(self.config_file, config_yaml.splitlines())
             table, joined = table or info["settings"]["task"]["name"], tables_of(self.info())
             if table not in joined:
                 self.update_info(tables=sorted([*joined, table]))
+
+    def has_its_config(self) -> bool:
+        lines = self.config_file.read_text("utf-8", "replace").splitlines() if self.config_file.exists() else []
+        return self._matches(self.config_file, list(enumerate(lines))) and bool(lines)
 
     @contextmanager
     def marking_failure(self) -> Iterator[None]:
@@ -76,53 +87,104 @@ class RunFolder:
     def erase(self) -> None:
         # Whatever a kill leaves of this list is still a consistent, less finished run.
         with self.locked("scores"), self.locked():
-            if (self.path / "run.json").exists():
-                self.drop_scores()
+            with suppress(DamageError):
+                self.update_info(status="incomplete")
             for name in ("metrics.json", "scores.jsonl", "part.*", "generations.jsonl", "trace.jsonl", "run.json"):
                 for path in self.path.glob(name):
                     path.unlink()
+            self.config_file.unlink(missing_ok=True)
 
-    def drop_scores(self) -> None:
+    def drop_scores(self, status: str = "incomplete") -> None:
         """The caller holds the folder's lock."""
-        self.update_info(status="incomplete")
-        for path in (self.path / "metrics.json", self.scores_file):
+        self.update_info(status=status)
+        for path in (self.metrics_file, self.scores_file):
             path.unlink(missing_ok=True)
+            self.record(path, None)
 
     def info(self) -> Row:
-        return self._read_json("run.json")
+        info = self._read_json(self.info_file)
+        with _undamaged(self.info_file):
+            settings = info["settings"]
+            whole = settings["task"].keys() >= _TASK_KEYS and "model" in settings and settings["method"]["name"]
+            if not (whole and info["status"] and info["samples"] and all(isinstance(t, str) for t in tables_of(info))):
+                raise DamageError(self.info_file)
+            if info.get(checksums.KEY, {}).get("run.json") not in (None, checksums.of_info(info)):
+                raise DamageError(self.info_file, "has been changed")
+        return info
 
     def update_info(self, **changes: Any) -> None:
         """The caller holds the folder's lock."""
-        files.replace_json(self.path / "run.json", self.info() | changes)
+        files.replace_json(self.info_file, checksums.sealed(self.info() | changes))
+
+    def record(self, path: Path, rows: list[Any] | None) -> None:
+        """Notes what a file holds, or with None that it is gone. The caller holds the folder's lock."""
+        rows = list(enumerate(rows)) if rows and path == self.config_file else rows  # there, order matters
+        known = self.info().get(checksums.KEY, {}) | {path.name: None if rows is None else checksums.of_rows(rows)}
+        self.update_info(**{checksums.KEY: known})
+
+    def write_lines(self, path: Path, rows: list[Row]) -> None:
+        """The checksum goes first, so that the file never stands without it. The caller holds the folder's lock."""
+        self.record(path, rows)
+        files.replace_lines(path, rows)
 
     def generations(self) -> list[Row]:
-        return self._read_lines(self.generations_file)
+        """None, for a run that is published without its text."""
+        return self._samples(self.generations_file, {"prompt", "continuation"})
 
     def trace(self) -> list[Row]:
-        return self._read_lines(self.trace_file)
+        return self._read_lines(self.trace_file, {"steps"})
 
     def scores(self) -> list[Row]:
-        return self._read_lines(self.scores_file)
+        return self._samples(self.scores_file, set())
 
     def metrics(self) -> list[Row]:
-        stored = self._read_json("metrics.json")["metrics"] if (self.path / "metrics.json").exists() else []
+        stored = self._read_json(self.metrics_file).get("metrics") if self.metrics_file.exists() else []
+        with _undamaged(self.metrics_file):
+            if not all(entry.keys() >= _METRIC_KEYS for entry in stored) or not self._matches(
+                self.metrics_file, stored
+            ):
+                raise DamageError(self.metrics_file, "is missing or has been changed")
         return list(map(with_kind, stored))
 
     def save_scores(self, scores: list[Row], metrics: list[Row]) -> None:
-        """In this order: a metric is done once metrics.json lists it."""
-        files.replace_lines(self.scores_file, scores)
-        files.replace_json(self.path / "metrics.json", {"format": FORMAT, "metrics": metrics})
+        """A kill between the files leaves them unlike their checksums, and they are then made again."""
+        with self.locked():
+            self.write_lines(self.scores_file, scores)
+            self.record(self.metrics_file, metrics)
+            files.replace_json(self.metrics_file, {"format": FORMAT, "metrics": metrics})
 
-    def _read_json(self, name: str) -> Row:
-        with _undamaged(self.path / name):
-            content = json.loads((self.path / name).read_bytes())
-            version = content["format"]
-        require(version <= FORMAT, f"{self.path / name} has format {version}. Upgrade dabexp to read it.")
+    def _matches(self, path: Path, rows: list[Any]) -> bool:
+        return self.info().get(checksums.KEY, {}).get(path.name) in (None, checksums.of_rows(rows))
+
+    def _read_json(self, path: Path) -> Row:
+        if not path.exists():
+            raise DamageError(path, "is missing")
+        with _undamaged(path):
+            content = json.loads(path.read_bytes())
+            require(content["format"] <= FORMAT, f"{path} has format {content['format']}. Upgrade dabexp to read it.")
         return content
 
-    def _read_lines(self, path: Path) -> list[Row]:
+    def _read_lines(self, path: Path, keys: set[str]) -> list[Row]:
+        if not path.exists():
+            return []
+        rows = list(files.read_lines(path))
         with _undamaged(path):
-            return list(files.read_lines(path)) if path.exists() else []
+            if not all(row.keys() >= {*SAMPLE_KEYS, *keys} for row in rows) or not self._matches(path, rows):
+                raise DamageError(path, "has been changed")
+        return rows
+
+    def _samples(self, path: Path, keys: set[str]) -> list[Row]:
+        """In the order in which they were made, whatever the file's: by topic, prompt and sample."""
+        rows, info = self._read_lines(path, keys), self.info()
+        topics = [None, *(info["settings"]["task"]["keywords"] or [])]
+        with _undamaged(path):
+            if path.exists() and not len(rows) == len(set(map(sample_key, rows))) == info["samples"]:
+                raise DamageError(path, f"does not hold each of the run's {info['samples']} samples once")
+            return sorted(rows, key=lambda row: (topics.index(row["topic"]), row["prompt_index"], row["sample_index"]))
+
+
+def sample_key(row: Row) -> tuple[Any, ...]:
+    return tuple(row[key] for key in SAMPLE_KEYS)
 
 
 def tables_of(info: Row) -> list[str]:
@@ -133,5 +195,5 @@ def tables_of(info: Row) -> list[str]:
 def _undamaged(path: Path) -> Iterator[None]:
     try:
         yield
-    except (ValueError, KeyError, TypeError):
-        raise UserError(f"{path} is damaged. Restore it, or delete its folder and run again.") from None
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise DamageError(path) from None

@@ -6,11 +6,21 @@ from functools import partial
 from typing import Any
 
 from dabexp import files
-from dabexp.store.folder import Row, RunFolder
+from dabexp.errors import DamageError
+from dabexp.store.folder import SAMPLE_KEYS, Row, RunFolder
 
 UnitKey = tuple[int, str | None]
-_RESERVED = ("format", "status", "settings", "samples", "tables", "notes", "versions", "listing")  # never a tally's
-SAMPLE_KEYS = ("prompt_index", "topic", "sample_index")
+_RESERVED = (
+    "format",
+    "status",
+    "settings",
+    "samples",
+    "tables",
+    "notes",
+    "versions",
+    "listing",
+    "checksums",
+)  # never a tally's
 
 
 @contextmanager
@@ -66,13 +76,16 @@ def _write_merged(folder: RunFolder, samples: list[Row], batches: list[Row]) -> 
         if "trace" in sample
     ]
     if traces:
-        files.replace_lines(folder.trace_file, traces)
-    files.replace_lines(folder.generations_file, samples)  # last, since it marks the merge as done
+        folder.write_lines(folder.trace_file, traces)
+    folder.write_lines(folder.generations_file, samples)  # last, since it marks the merge as done
 
 
 def _batches(folder: RunFolder) -> Iterator[Row]:
     for part in sorted(folder.path.glob("part.*")):
-        yield from files.read_lines(part, growing=True)
+        for number, batch in enumerate(files.read_lines(part, growing=True), start=1):
+            if not isinstance(batch, dict) or batch.keys() != {"samples", "cost", "machine"}:
+                raise DamageError(part, f"is damaged at line {number}")
+            yield batch
 
 
 def _unit(sample: Row) -> UnitKey:

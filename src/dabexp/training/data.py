@@ -5,6 +5,7 @@ import random
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from dabexp.config.recipe import DataConfig, RecipeConfig
 from dabexp.errors import UserError, require
@@ -67,7 +68,13 @@ def _bucket(text: str) -> int:
 def _read(source: str, split: str, recipe: RecipeConfig) -> list[Example]:
     data = recipe.data
     records = read_records(source, data.text_column, split, data.subset)
-    return [Example(record.text(data.text_column), _label(record, data, recipe.labels)) for record in records]
+    examples = [Example(record.text(data.text_column), _label(record, data, recipe.labels)) for record in records]
+    return list(map(_unescaped, examples)) if "yelp" in Path(source).name.casefold() else examples
+
+
+def _unescaped(example: Example) -> Example:
+    """Yelp's datasets spell a line break and a quote with a backslash."""
+    return Example(re.sub(r'\\""?', '"', example.text).replace("\\n", "\n"), example.label)
 
 
 def _label(record: Record, data: DataConfig, names: Sequence[str]) -> int:

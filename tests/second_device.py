@@ -1,0 +1,183 @@
+"""A device that computes on the CPU, and refuses to mix its tensors with the CPU's, as CUDA does.
+
+It changes torch for the whole process. Run as a script, it prints what each method does on it, as JSON.
+"""
+
+import json
+import sys
+from collections import Counter
+from itertools import pairwise
+
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_flatten, tree_map
+from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
+
+aten = torch.ops.aten
+CPU = torch.device("cpu")
+WAITS = Counter()  # operations for which a GPU's host would wait
+_SHAPED_BY_VALUES = {
+    aten.nonzero,
+    aten._unique2,
+    aten.unique_dim,
+    aten.masked_select,
+    aten._local_scalar_dense,
+    aten.equal,
+}
+_INDEXING = {aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_}
+
+
+class Remote(torch.Tensor):
+    @staticmethod
+    def __new__(cls, held):
+        layout = {"strides": held.stride(), "storage_offset": held.storage_offset(), "dtype": held.dtype}
+        tensor = torch.Tensor._make_wrapper_subclass(cls, held.shape, device=DEVICE, **layout)
+        tensor.held = held
+        return tensor
+
+    __torch_function__ = torch._C._disabled_torch_function_impl
+
+    @classmethod
+    def __torch_dispatch__(cls, function, types, arguments=(), options=None):
+        return computed(function, arguments, options or {})
+
+    def tolist(self):
+        return self.cpu().tolist()
+
+    def data_ptr(self):
+        return self.held.data_ptr()
+
+    def __repr__(self):
+        return f"Remote({self.held!r})"
+
+
+def computed(function, arguments, options):
+    kind, target = function.overloadpacket, options.get("device")
+    tensors = [value for value in tree_flatten((arguments, options))[0] if isinstance(value, torch.Tensor)]
+    remote = any(isinstance(tensor, Remote) for tensor in tensors)
+    if not remote and (target is None or target.type != DEVICE.type):
+        return function(*arguments, **options)
+    indices = [index for index in arguments[1] if index is not None] if kind in _INDEXING else []
+    strays = [t for t in tensors if not isinstance(t, Remote) and t.dim() and not any(t is index for index in indices)]
+    if remote and strays and kind is not aten.copy_:
+        raise RuntimeError(f"{function} mixes a CPU tensor of shape {tuple(strays[0].shape)} with the device's")
+    leaves = (target is not None and target.type == "cpu") or (
+        kind is aten.copy_ and not isinstance(arguments[0], Remote)
+    )
+    if leaves or kind in _SHAPED_BY_VALUES or any(index.dtype == torch.bool for index in indices):
+        WAITS[kind.__name__] += 1
+    owners = {id(tensor.held): tensor for tensor in tensors if isinstance(tensor, Remote)}
+    plain_arguments, plain_options = tree_map(lambda v: v.held if isinstance(v, Remote) else v, (arguments, options))
+    result = function(*plain_arguments, **plain_options | ({} if target is None else {"device": CPU}))
+
+    def wrapped(value):
+        if not isinstance(value, torch.Tensor) or leaves:
+            return value
+        return owners[id(value)] if id(value) in owners else Remote(value)
+
+    return tree_map(wrapped, result)
+
+
+class Factories(TorchDispatchMode):
+    def __torch_dispatch__(self, function, types, arguments=(), options=None):
+        return computed(function, arguments, options or {})
+
+
+class FromLists(TorchFunctionMode):
+    """These build a tensor below the dispatcher, straight in the device's memory."""
+
+    def __torch_function__(self, function, types, arguments=(), options=None):
+        options = dict(options or {})
+        if function in (torch.tensor, torch.as_tensor) and options.get("device") is not None:
+            device = options.pop("device")
+            return function(*arguments, **options).to(device)
+        if function is torch.Tensor.new_tensor:
+            return torch.tensor(arguments[1], dtype=options.get("dtype", arguments[0].dtype)).to(arguments[0].device)
+        if function in (torch.Tensor.__getitem__, torch.Tensor.__setitem__) and isinstance(arguments[0], Remote):
+            places = arguments[1] if isinstance(arguments[1], tuple) else (arguments[1],)
+            places = tuple(torch.tensor(at, dtype=torch.long) if isinstance(at, list) else at for at in places)
+            values = [
+                value
+                if isinstance(value, torch.Tensor)
+                else torch.full((), value, dtype=arguments[0].dtype, device=DEVICE)
+                for value in arguments[2:]
+            ]
+            arguments = (arguments[0], places, *values)
+        return function(*arguments, **options)
+
+
+class HostGenerator(torch.Generator):
+    def __new__(cls, device="cpu"):
+        return super().__new__(cls)
+
+
+def install():
+    """Before any backward pass: autograd counts the devices at its first."""
+    global DEVICE
+    _setup_privateuseone_for_python_backend("second")
+    DEVICE = torch.device("second", 0)
+    torch.__future__.set_swap_module_params_on_conversion(True)
+    torch.autograd.set_multithreading_enabled(False)
+    torch.Generator = HostGenerator
+
+
+def main(model, classifier, steer):
+    install()
+    import transformers as tf
+
+    import dabexp
+    from dabexp import constraints as c
+    from dabexp.config.options import shipped
+    from dabexp.engine import Engine
+
+    def load(kind, name):
+        return kind.from_pretrained(name, attn_implementation="eager"), tf.AutoTokenizer.from_pretrained(name)
+
+    pairs = [
+        [load(tf.AutoModelForCausalLM, model), load(tf.AutoModelForSequenceClassification, classifier)] for _ in "ab"
+    ]
+    extra = {"prompt": {"instruction": "Go."}, "lm_steer": {"steer": steer}}
+
+    def texts(lm, judge, cache):
+        own, found = dabexp.Model(*lm), {}
+        for name, settings in shipped("method").items():
+            method = {"name": name} | extra.get(name, {}) | ({"steps": 2} if "steps" in settings else {})
+            for constraint in (c.classifier(judge, "positive"), c.keywords(["ice cream", "mass"])):
+                try:
+                    rows = own.generate(
+                        ["Hi", "The road"], constraint, method, samples=2, length=6, cache=cache, stop="eos"
+                    )
+                except dabexp.errors.UnsupportedError:
+                    continue
+                found[f"{name} {constraint.kind}"] = list(rows["continuation"])
+        return found
+
+    report = {"cpu": texts(*pairs[0], "tree")}
+    Factories().__enter__()
+    FromLists().__enter__()
+    for part, _ in pairs[1]:
+        part.to(DEVICE)
+    decode, waits = Engine.decode, {}
+
+    def counted(engine, chains, choose, *others, **options):
+        """Between one token's choice and the next one's."""
+        marks = []
+        drafts = decode(
+            engine, chains, lambda *step: (marks.append(WAITS.total()), choose(*step))[1], *others, **options
+        )
+        waits[cache] = max([waits.get(cache, 0), *(after - before for before, after in pairwise(marks))])
+        return drafts
+
+    Engine.decode = counted
+    for cache in ("static", "tree"):
+        report[cache] = texts(*pairs[1], cache)
+    try:
+        report["mixed"] = (torch.ones(2, device=DEVICE) + torch.ones(2)).tolist()
+    except RuntimeError as error:
+        report["mixed"] = str(error)
+    print(json.dumps(report | {"waits": waits}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

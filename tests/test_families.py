@@ -1,0 +1,134 @@
+"""One suite for every family, as a generator, a judge and a reward model. transformers and autograd are the truth."""
+
+import families
+import pytest
+import torch
+import transformers as tf
+from tiny import CPU, chains_for, classifier_for, engine_for, reference_classifier, reference_lm
+
+from dabexp.checkpoints import locate
+from dabexp.constraints import Candidates
+from dabexp.constraints.keywords import KeywordConstraint
+from dabexp.errors import UnsupportedError
+from dabexp.methods import BOLT, COLD, DAB, DABFast, MuCoLA, Sample, bolt, cold, mucola
+from dabexp.methods.sampling import greedy
+from dabexp.metrics.base import Text, compute
+from dabexp.metrics.perplexity import Perplexity
+
+CLOSE = {"atol": 2e-3, "rtol": 2e-3}
+
+
+@pytest.fixture(scope="module", params=families.FAMILIES)
+def family(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def name(family, tmp_path_factory):
+    return families.build(family, tmp_path_factory.mktemp(family))
+
+
+@pytest.fixture
+def engine(name):
+    return engine_for(name, logit_scale="paper", length=5)
+
+
+def noise(*shape):
+    return torch.randn(*shape, generator=torch.Generator().manual_seed(0))
+
+
+def test_greedy_text_is_transformers_and_is_cached(family, name, engine):
+    prompts, model = ["Hi", "the book " * 6 + "and", "The road"], reference_lm(name)
+    banned = [*engine.vocabulary.named_tokens("eos"), *engine.vocabulary.named_tokens("newline")]
+    banned += range(len(engine.vocabulary.tokenizer), model.config.vocab_size)
+    for prompt, row in zip(prompts, engine.decode(chains_for(engine, prompts, 1), greedy).tokens, strict=True):
+        ids = tf.AutoTokenizer.from_pretrained(name)(prompt, return_tensors="pt").input_ids
+        options = {"max_new_tokens": 5, "repetition_penalty": 1.2, "suppress_tokens": banned}
+        assert row.tolist() == model.generate(ids, attention_mask=torch.ones_like(ids), **options)[0, -5:].tolist()
+    assert engine.cached == (family != families.HYBRID)
+
+
+def test_perplexity_is_transformers_loss_on_what_the_tokenizer_gives(name):
+    tokenizer, texts = (
+        tf.AutoTokenizer.from_pretrained(name),
+        [Text("The book", " is a massive star", 0), Text("Hi", " a", 1)],
+    )
+    for text, found in zip(
+        texts, compute(Perplexity(locate(name), (CPU, torch.float32)), texts)["perplexity"], strict=True
+    ):
+        ids = tokenizer(text.prompt + text.continuation, return_tensors="pt").input_ids
+        labels = ids.clone()
+        labels[:, : len(tokenizer(text.prompt).input_ids)] = -100
+        assert found == pytest.approx(reference_lm(name)(ids, labels=labels).loss.exp().item(), rel=1e-3)
+
+
+def test_as_a_reward_model_its_score_and_gradient_are_autograds(family, tmp_path, engine):
+    if families.FAMILIES[family][0] not in tf.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING:
+        pytest.skip("transformers has no classifier of this family")
+    reward = families.build(family, tmp_path, tf.AutoModelForSequenceClassification, num_labels=1)
+    constraint, model = classifier_for(engine, reward, label=None), reference_classifier(reward)
+    drafts = engine.decode(chains_for(engine, ["The book"], 1), greedy)
+    candidates = torch.arange(20, 30).expand(1, 5, -1)
+    ids = [*tf.AutoTokenizer.from_pretrained(reward)("The book").input_ids, *drafts.tokens[0]]
+    one_hot = torch.nn.functional.one_hot(torch.tensor(ids), model.config.vocab_size).float().requires_grad_()
+    table = model.get_input_embeddings()(torch.arange(model.config.vocab_size))
+    value = model(inputs_embeds=(one_hot @ table)[None]).logits[0, 0]
+    expected = torch.autograd.grad(value, one_hot)[0][-5:, 20:30]
+    torch.testing.assert_close(constraint.gradient(drafts, Candidates(candidates), 0)[0], expected, **CLOSE)
+    torch.testing.assert_close(constraint.score(drafts)[0], value.detach(), **CLOSE)
+
+
+def test_the_methods_that_differentiate_it_get_autograds_gradients(family, name, engine):
+    if family == families.HYBRID:
+        for method in (BOLT(), COLD(), MuCoLA()):
+            with pytest.raises(UnsupportedError, match="attention layers only"):
+                method.check(engine.vocabulary, None)
+        return
+    model, chains, table = reference_lm(name), chains_for(engine, ["The road"], 1), engine.lm.table
+    prompt = torch.tensor(next(iter(chains)).context)
+
+    def logits_after(context, embeddings):
+        return model(inputs_embeds=torch.cat([table[context], embeddings])[None]).logits[0, len(context) - 1 : -1]
+
+    def same_gradient(ours, theirs, leaf):
+        slopes = [torch.autograd.grad(loss.sum(), leaf, retain_graph=True)[0] for loss in (ours, theirs)]
+        torch.testing.assert_close(*(slope / slopes[1].abs().max() for slope in slopes), **CLOSE)
+
+    biases = (0.1 * noise(1, 5, 32)).requires_grad_()
+    drafts, scores, fluency = bolt.rollout(engine, chains, biases)
+    tokens, soft = drafts.tokens[0], scores[0].softmax(-1)
+    reread = logits_after(prompt, table[tokens] + (soft - soft.detach()) @ table)
+    same_gradient(
+        fluency, torch.nn.functional.cross_entropy(reread, tokens, reduction="sum") / (len(prompt) + 4), biases
+    )
+
+    state, words = noise(1, 5, len(table)).requires_grad_(), torch.tensor([40, 41])
+    sharpened = state[0] + (state[0] / cold.KEYWORD_TEMPERATURE - state[0]).detach()
+    expected = logits_after(prompt[-1:], torch.cat([sharpened.softmax(-1) @ table, table[words]]))[-2:]
+    same_gradient(
+        cold.keyword_continuation_loss(engine, chains, state, words),
+        torch.nn.functional.cross_entropy(expected, words),
+        state,
+    )
+
+    # MuCoLA's embedding at a position is both the model's input there and the head's row for that position's target.
+    embeddings, head = table[drafts.tokens].requires_grad_(), model.get_output_embeddings()
+    rows = embeddings[0] * head.weight[40].norm() / table[40].norm()
+
+    def with_own_rows(module, inputs, logits):
+        own = (inputs[0][0, len(prompt) - 1 : -1] * rows).sum(-1)
+        return logits.index_put((torch.tensor(0), torch.arange(len(prompt) - 1, len(prompt) + 4), tokens), own)
+
+    with head.register_forward_hook(with_own_rows):
+        loss = torch.nn.functional.cross_entropy(logits_after(prompt, embeddings[0]), tokens, reduction="sum")
+    same_gradient(mucola.negative_log_likelihood(engine, drafts, embeddings), loss, embeddings)
+
+
+def test_only_real_tokens_are_written(family, engine, models):
+    methods = [Sample(top_k=None, temperature=5), DAB(steps=2, weight=5, top_k=500), DABFast(steps=1)]
+    if family != families.HYBRID:
+        methods += [BOLT(steps=2, initial_noise=5), COLD(steps=3, top_k=50), MuCoLA(steps=3, threshold=99, noise=5)]
+    for constraint in (classifier_for(engine, models.roberta), KeywordConstraint(engine, ["mass"])):
+        for method in methods:
+            samples = method.generate(engine, constraint, chains_for(engine, ["Hi"], 3))
+            assert max(step.tokens.max() for step in samples.history) < len(engine.vocabulary.tokenizer), method
