@@ -267,3 +267,7 @@ def test_conversations_in_a_file_make_a_chat_and_each_turn_counts(small, tmp_pat
     assert good.generations["messages"][0][1]["content"] == "a good book"
     task = json.loads((good.folder / "run.json").read_text())["settings"]["task"]
     assert task["stop"] == "eos" and task["length"] > 50
+
+
+def test_an_escaped_comma_stays_within_its_text():
+    assert configure([r"prompt=a\,1"]).prompt == "a,1"

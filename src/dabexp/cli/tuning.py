@@ -7,7 +7,8 @@ from typing import Any
 from omegaconf import OmegaConf
 
 from dabexp import files
-from dabexp.config.composing import PRESETS, SPACE, checked, compose
+from dabexp.config.composing import SPACE, checked, compose
+from dabexp.config.naming import PRESETS
 from dabexp.config.schema import TuneConfig
 from dabexp.config.situation import Situation
 from dabexp.config.text import literal

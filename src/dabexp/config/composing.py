@@ -14,7 +14,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from dabexp.config.explaining import explained
-from dabexp.config.options import shipped
+from dabexp.config.naming import implied_choices, require_own_names
 from dabexp.config.recipe import TrainConfig
 from dabexp.config.schema import JudgeCheckConfig, ReportConfig, RunConfig, ScoreConfig, TuneConfig
 from dabexp.config.situation import Situation
@@ -33,8 +33,6 @@ SCHEMAS = {
     "judge": JudgeCheckConfig,
 }
 SPACE = "_space_"  # in a method's file, and no setting of it
-PRESETS = "presets"  # the folder, beside the runs, in which `dabexp tune` writes
-_NAMED_GROUPS = ("method", "task")  # each option's `name` is its file's
 
 
 def register() -> None:
@@ -72,16 +70,10 @@ def compose(
 
 def situated(loader: Any, root: str, overrides: Sequence[str], values: Mapping[str, Any] | None = None) -> list[str]:
     """The overrides as Hydra needs them. A first composition, with no presets, tells which presets apply."""
-    named = _tuned_preset(overrides, values or {})
-    words = [*_picked_by_name(overrides, {**named, **(values or {})}), *map(as_typed, overrides)]
+    words = [*implied_choices(overrides, values or {}), *map(as_typed, overrides)]
     bare = _load(loader, root, [*words, *Situation().overrides()], False, values)
     with explained():
-        for group in _NAMED_GROUPS:
-            chosen, name = bare.hydra.runtime.choices.get(group), OmegaConf.select(bare, f"{group}.name")
-            require(
-                chosen == name or not {chosen, str(name)} <= shipped(group).keys(),
-                f"{group}.name={name} belongs to another {group} than {chosen}. To choose that, write {group}={name}.",
-            )
+        require_own_names(bare)
         prompts = OmegaConf.select(bare, "task.prompts")
         if holds_conversations(prompts, str(OmegaConf.select(bare, "task.column"))):
             words.insert(0, "model.chat=true")
@@ -98,33 +90,6 @@ def _load(loader: Any, root: str, words: list[str], sweep: bool, values: Mapping
         for key, value in (values or {}).items():
             OmegaConf.update(config, key, literal(value))
     return config
-
-
-def _tuned_preset(overrides: Sequence[str], values: Mapping[str, Any]) -> dict[str, Any]:
-    """Lets `preset=NAME` find what `dabexp tune` wrote under `results_dir`. Returns the method that it is for."""
-    typed_values = _typed_values(overrides)
-    folder = Path(str(values.get("results_dir", typed_values.get("results_dir", "results"))), PRESETS).expanduser()
-    path = folder / f"{typed_values.get('preset')}.yaml"
-    if "preset" not in typed_values or not path.is_file():
-        return {}
-    with explained():
-        preset = OmegaConf.load(path)
-    ConfigStore.instance().store(path.name, preset, "preset", package="_global_")
-    return {"method.name": OmegaConf.select(preset, "method.name")}
-
-
-def _typed_values(overrides: Sequence[str]) -> dict[str, str]:
-    return {key: value.strip("'\"") for key, _, value in (entry.partition("=") for entry in overrides)}
-
-
-def _picked_by_name(overrides: Sequence[str], values: Mapping[str, Any]) -> Iterator[str]:
-    """`method.name=bolt` means `method=bolt`."""
-    typed_values = _typed_values(overrides)
-    for group in _NAMED_GROUPS:
-        nested = values[group].get("name") if isinstance(values.get(group), Mapping) else None
-        name = nested or values.get(f"{group}.name") or typed_values.get(f"{group}.name")
-        if group not in typed_values and str(name) in shipped(group):
-            yield f"{group}={name}"
 
 
 def _choices(loader: Any, overrides: Sequence[str]) -> list[str]:

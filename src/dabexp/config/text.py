@@ -12,7 +12,9 @@ _TEXT_KEYS = {
     *("name", "label", "labels", "target", "table", "date", "results_dir", "input", "output"),
 }
 _NO_TEXT = r"true|false|[-+]?(?:inf|nan|[\d_]*\.?\d[\d_]*\.?(?:e[-+]?\d+)?)"  # what Hydra reads as a bool or a number
-_ELEMENT = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|\w+\([^)]*\)|[^\s,\[\]](?:[^,\[\]]*[^\s,\[\]])?""")
+_ELEMENT = re.compile(
+    r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|\w+\([^)]*\)|(?:\\.|[^\s,\[\]])(?:\s*(?:\\.|[^\s,\[\]]))*"""
+)
 _MISSING = r"\\*\?\?\?"  # OmegaConf's mark of a missing value, after any escapes
 
 

@@ -1,7 +1,6 @@
 """What a method is given: a language model, decoding rules, and a meter."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import torch
@@ -11,6 +10,7 @@ from dabexp.console import warn
 from dabexp.engine.bans import Bans
 from dabexp.engine.chains import Chain, Chains, Drafts, left_padded, stream_key
 from dabexp.engine.chat import Turns
+from dabexp.engine.cost import Cost, Metered
 from dabexp.engine.decoders import Decoder, EmbeddingDecoder, Steer, TreeDecoder, UncachedDecoder
 from dabexp.engine.language_model import LanguageModel
 from dabexp.engine.logits import Decoding, NextLogits, penalise_
@@ -22,39 +22,13 @@ Choose = Callable[[int, NextLogits], Tensor]  # position, logits -> one token fo
 _LOOK_EVERY = 16  # tokens between two looks for finished rows, where a look makes the host wait
 
 
-@dataclass
-class Cost:
-    lm_tokens: int = 0  # those really computed: a shared or remembered prefix counts once
-    lm_backward_tokens: int = 0
-    constraint_passes: int = 0  # texts through a classifier
-    constraint_backward_passes: int = 0
-    constraint_tokens: int = 0
-    flops: int = 0  # of every model, as if nothing were shared between chains or remembered: no cache changes it
-
-    def charge(self, weights: int, tokens: int, passes: int = 1) -> None:
-        """A backward pass that reaches only the inputs costs as much as a forward one."""
-        self.flops += 2 * weights * tokens * passes
-
-
-class _Metered:
-    """A decoder that charges each row's token."""
-
-    def __init__(self, decoder: Decoder, engine: "Engine") -> None:
-        self._decoder, self._engine = decoder, engine
-        self.logits, self.select = decoder.logits, decoder.select
-
-    def advance(self, tokens: Tensor) -> None:
-        self._decoder.advance(tokens)
-        self._engine.cost.charge(self._engine.lm.weights, len(tokens))
-
-
 class Engine:
     def __init__(self, lm: LanguageModel, vocabulary: Vocabulary, decoding: Decoding, cache: str = "auto") -> None:
         self.lm, self.vocabulary, self.decoding = lm, vocabulary, decoding
         wanted = cache in ("static", "graph") or (cache == "auto" and lm.device.type == "cuda")
         self.static, self._graph = wanted and fits_static_cache(lm), cache == "graph"
-        if cache in ("static", "graph") and not self.static:
-            warn(f"cache={cache} does not serve {lm.checkpoint.name}, so it runs as under cache=tree.")
+        if wanted and not self.static:
+            warn(f"cache=static does not serve {lm.checkpoint.name}, nor does graph. It runs as under cache=tree.")
         self.device, self.length = lm.device, decoding.length
         self.cost = Cost()
         self.on_progress: Callable[[float], None] = lambda fraction: None
@@ -157,7 +131,7 @@ class Engine:
         return stacked.gather(1, positions[..., None].expand(-1, -1, stacked.shape[2]))
 
     def decoder(self, chains: Chains, steer: Steer | None = None) -> Decoder:
-        return _Metered(self._decoder(chains, steer), self)
+        return Metered(self._decoder(chains, steer), self.cost, self.lm.weights)
 
     def _decoder(self, chains: Chains, steer: Steer | None) -> Decoder:
         if self.static:

@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,11 @@ ADOPTED_BY = "adopted_by"  # in run.json, the id that the run now answers to
 def folder_for(config: RunConfig, settings: dict[str, Any]) -> RunFolder:
     """The first job with such a run's config adopts it. After that, an edit of the code makes a new run."""
     own = RunFolder.of(config.results_dir, settings)
-    if own.info_file.exists() or own.generations_file.exists():
+    if (
+        own.info_file.exists()
+        or own.generations_file.exists()
+        or not _was_hashed_less([config.method, config.constraint, {"chat": config.model.chat}])
+    ):
         return own
     for info_file in sorted(own.path.parent.glob("*/run.json")):
         other = RunFolder(info_file.parent)
@@ -31,6 +36,15 @@ def folder_for(config: RunConfig, settings: dict[str, Any]) -> RunFolder:
         except (UserError, OSError, KeyError, TypeError):  # a damaged neighbour, or a method with no file
             continue
     return own
+
+
+def _was_hashed_less(nodes: Iterable[Any]) -> bool:
+    """Whether any of them names a user's class, or a chat template."""
+    return any(
+        node.get("chat") or not node.get("_target_", "dabexp.").startswith("dabexp.") or _was_hashed_less(node.values())
+        for node in nodes
+        if isinstance(node, dict)
+    )
 
 
 def _answers_to(folder: RunFolder, config: RunConfig, settings: dict[str, Any]) -> bool:
