@@ -78,8 +78,8 @@ def multiplied_weights(body: Any) -> int:
     for module in body.modules():
         own = [] if isinstance(module, nn.Embedding) else list(module.parameters(recurse=False))
         for weight in [module.packed] if isinstance(module, PackedLinear) else own:
-            is_stack = experts and weight.dim() == 3
-            total += 0 if weight.dim() < 2 else experts * weight[0].numel() if is_stack else weight.numel()
+            if weight.dim() > 1:
+                total += experts * weight[0].numel() if experts and weight.dim() == 3 else weight.numel()
     return total
 
 

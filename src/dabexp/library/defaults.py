@@ -15,7 +15,7 @@ def configured(constraint: ConstraintSpec, options: Mapping[str, Any]) -> RunCon
     """`options` are as for `dabexp.run`, and win."""
     classifier = next((leaf for leaf in constraint.leaves() if isinstance(leaf, ClassifierSpec)), None)
     words = next((leaf for leaf in constraint.leaves() if isinstance(leaf, KeywordSpec)), None)
-    implied = _task_for(classifier) if classifier else {"task": "keywords" if words else "attribute"}
+    implied: dict[str, Any] = _task_for(classifier) if classifier else {"task": "keywords" if words else "attribute"}
     if classifier and "task" in options and options["task"] != implied["task"]:
         implied = {}
     if classifier:

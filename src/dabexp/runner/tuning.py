@@ -95,5 +95,5 @@ def _trial_config(config: TuneConfig, settings: Settings, seed: int) -> RunConfi
     """Every judge but that of soundness is left out, so `usable` falls back on the constraint's own probability."""
     metrics = MetricsConfig(["usable", "distinct_2"], precision=config.metrics.precision, sound=config.metrics.sound)
     shared = {field.name: getattr(config, field.name) for field in fields(RunConfig)}
-    own = {"method": config.method | settings, "metrics": metrics, "seed": seed}
-    return RunConfig(**shared | own | {"results_dir": str(Path(config.results_dir, "tuning"))})
+    folder = str(Path(config.results_dir, "tuning"))
+    return replace(RunConfig(**shared), method=config.method | settings, metrics=metrics, seed=seed, results_dir=folder)

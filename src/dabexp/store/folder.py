@@ -138,7 +138,7 @@ class RunFolder:
         return self._samples(self.scores_file, set())
 
     def metrics(self) -> list[Row]:
-        stored = self._read_json(self.metrics_file).get("metrics") if self.metrics_file.exists() else []
+        stored: Any = self._read_json(self.metrics_file).get("metrics") if self.metrics_file.exists() else []
         with _undamaged(self.metrics_file):
             if not all(entry.keys() >= _METRIC_KEYS for entry in stored) or not self._matches(
                 self.metrics_file, stored
