@@ -158,7 +158,7 @@ def growth(overrides: Sequence[str]) -> dict[str, float]:
 def scoring_growth(device: str) -> dict[str, float]:
     """Seconds for the default metrics on 100 and on 1,000 samples of one prompt, with the judges already loaded."""
     tune_memory()
-    words = [f"device={device}", "method=sample", "prompt=The book", "task.samples=1000", "task.length=8"]
+    words = [f"device={device}", "method=sample", "prompt=The book", "task.samples=1000", "task.length=5"]
     job = plan(configure(words))
     rows = [row for batch in generate_batches(job, job.units) for row in batch["samples"]]
     texts, seconds = texts_of(rows, job.units), {}

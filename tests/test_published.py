@@ -19,6 +19,11 @@ PUBLISHED = ROOT / "results/published"
 FIGURE = r"[-+]?[\d.]+ \[[-+]?[\d.]+, [-+]?[\d.]+\]"
 
 
+@pytest.fixture(scope="module")
+def runs():
+    return find_runs(PUBLISHED)
+
+
 def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
@@ -41,7 +46,7 @@ def test_the_tables_rebuild_byte_for_byte(cli, tmp_path):
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in PUBLISHED.glob("tables/*.md")))
-def test_each_table_holds_its_experiments_jobs_and_no_others(name):
+def test_each_table_holds_its_experiments_jobs_and_no_others(name, runs):
     def decisive(config):
         return digest([config[key] for key in ("task", "model", "constraint", "method", "decoding", "seed")])
 
@@ -49,7 +54,7 @@ def test_each_table_holds_its_experiments_jobs_and_no_others(name):
         jobs = [
             checked(compose(loader, "run", job), RunConfig) for job in expand(loader, "run", [f"experiment={name}"])
         ]
-    ours = [run for run in find_runs(PUBLISHED) if name in run.tables and "method.texts" not in run.flat]
+    ours = [run for run in runs if name in run.tables and "method.texts" not in run.flat]
     stored = [asdict(checked(OmegaConf.load(run.folder.path / "config.yaml"), RunConfig)) for run in ours]
     assert {job.table for job in jobs} == {name} and {run.info["status"] for run in ours} == {"complete"}
     assert sorted(map(decisive, stored)) == sorted({decisive(asdict(job)) for job in jobs})
@@ -75,10 +80,10 @@ def test_every_figure_with_an_interval_stands_in_a_published_table(page):
     assert quoted and quoted <= published
 
 
-def test_it_is_small_and_holds_no_path_and_no_text_that_it_should_not():
+def test_it_is_small_and_holds_no_path_and_no_text_that_it_should_not(runs):
     paths = [path for path in PUBLISHED.rglob("*") if path.is_file()]
     assert sum(path.stat().st_size for path in paths) < 15e6
-    for run in find_runs(PUBLISHED):
+    for run in runs:
         withheld = run.flat["task.name"] == "detoxification" or "method.texts" in run.flat
         assert run.folder.generations_file.exists() != withheld
         assert not re.search(r": (/|~|\.\./)", (run.folder.path / "config.yaml").read_text())

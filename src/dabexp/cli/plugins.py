@@ -19,7 +19,7 @@ class _JobLoader:
     shared: Sequence[str]
 
     def load_sweep_config(self, master: DictConfig, overrides: Sequence[str]) -> DictConfig:
-        words = situated(self.loader, master.hydra.job.config_name, [*self.shared, *overrides])
+        _, words = situated(self.loader, master.hydra.job.config_name, [*self.shared, *overrides])
         return self.loader.load_sweep_config(master, words)
 
     def __getattr__(self, name: str) -> Any:

@@ -1,5 +1,6 @@
 """From overrides to checked settings."""
 
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -20,7 +21,7 @@ from dabexp.config.schema import JudgeCheckConfig, ReportConfig, RunConfig, Scor
 from dabexp.config.situation import Situation
 from dabexp.config.text import as_typed, literal, restored
 from dabexp.config.tuned import pick, tuned
-from dabexp.errors import require
+from dabexp.errors import UserError, require
 from dabexp.tasks.units import holds_conversations
 
 Settings = TypeVar("Settings")
@@ -33,6 +34,9 @@ SCHEMAS = {
     "judge": JudgeCheckConfig,
 }
 SPACE = "_space_"  # in a method's file, and no setting of it
+_CHAT = "model.chat=true"
+_MOST_COMPOSITIONS = 5
+_LAST_SITUATIONS: dict[tuple[str, ...], Situation] = {}  # by the groups' choices: the next job is most often alike
 
 
 def register() -> None:
@@ -64,21 +68,34 @@ def compose(
     loader: Any, root: str, overrides: Sequence[str], sweep: bool = False, values: Mapping[str, Any] | None = None
 ) -> DictConfig:
     """The config, with Hydra's own node still in it. `values` are Python's, by dotted key or nested dict."""
-    words = [*overrides, *Situation().overrides()] if sweep else situated(loader, root, overrides, values)
-    return _load(loader, root, words, sweep, values)
+    if sweep:
+        return _load(loader, root, [*overrides, *Situation().overrides()], sweep, values)
+    return situated(loader, root, overrides, values)[0]
 
 
-def situated(loader: Any, root: str, overrides: Sequence[str], values: Mapping[str, Any] | None = None) -> list[str]:
-    """The overrides as Hydra needs them. A first composition, with no presets, tells which presets apply."""
+def situated(
+    loader: Any, root: str, overrides: Sequence[str], values: Mapping[str, Any] | None = None
+) -> tuple[DictConfig, list[str]]:
+    """The config, and the overrides that Hydra needs for it.
+
+    Only a composition tells which presets apply, so it composes with a guess, and again while that proves wrong.
+    """
     words = [*implied_choices(overrides, values or {}), *map(as_typed, overrides)]
-    bare = _load(loader, root, [*words, *Situation().overrides()], False, values)
-    with explained():
-        require_own_names(bare)
-        prompts = OmegaConf.select(bare, "task.prompts")
-        if holds_conversations(prompts, str(OmegaConf.select(bare, "task.column"))):
-            words.insert(0, "model.chat=true")
-            bare.model.chat = True
-        return [*words, *Situation.of(bare).overrides()]
+    choices = root, *sorted(word for word in words if not re.search("[./]", word))
+    guess = _LAST_SITUATIONS.get(choices, Situation())
+    for _ in range(_MOST_COMPOSITIONS):
+        config = _load(loader, root, [*words, *guess.overrides()], False, values)
+        with explained():
+            require_own_names(config)
+            prompts, column = (OmegaConf.select(config, f"task.{key}") for key in ("prompts", "column"))
+            if _CHAT not in words and holds_conversations(prompts, str(column)):
+                words.insert(0, _CHAT)
+                continue
+            situation = _LAST_SITUATIONS[choices] = Situation.of(config)
+        if situation == guess:
+            return config, [*words, *guess.overrides()]
+        guess = situation
+    raise UserError("The presets change the settings by which they are chosen. Set those yourself.")
 
 
 def _load(loader: Any, root: str, words: list[str], sweep: bool, values: Mapping[str, Any] | None) -> DictConfig:

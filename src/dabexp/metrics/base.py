@@ -56,7 +56,7 @@ class TextMetric(evaluate.Metric):
     def __init__(self, judge: Checkpoint | None = None, *settings: object) -> None:
         """`settings` is whatever else decides the values."""
         self.judge, self.limit = judge, context_limit(judge) if judge else 0
-        self._fingerprint = digest([judge and judge.fingerprint, settings], size=6)
+        self._fingerprint = digest([judge and judge.fingerprint, settings], size=6) if judge or settings else ""
 
     def depends_on(self, *settings: object) -> None:
         """Adds to what decides its values."""

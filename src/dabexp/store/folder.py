@@ -108,7 +108,7 @@ class RunFolder:
             whole = settings["task"].keys() >= _TASK_KEYS and "model" in settings and settings["method"]["name"]
             if not (whole and info["status"] and info["samples"] and all(isinstance(t, str) for t in tables_of(info))):
                 raise DamageError(self.info_file)
-            if info.get(checksums.KEY, {}).get("run.json") not in (None, checksums.of_info(info)):
+            if checksums.KEY in info and info[checksums.KEY].get("run.json") != checksums.of_info(info):
                 raise DamageError(self.info_file, "has been changed")
         return info
 
@@ -154,7 +154,8 @@ class RunFolder:
             files.replace_json(self.metrics_file, {"format": FORMAT, "metrics": metrics})
 
     def _matches(self, path: Path, rows: list[Any]) -> bool:
-        return self.info().get(checksums.KEY, {}).get(path.name) in (None, checksums.of_rows(rows))
+        recorded = self.info().get(checksums.KEY, {}).get(path.name)
+        return recorded is None or recorded == checksums.of_rows(rows)
 
     def _read_json(self, path: Path) -> Row:
         if not path.exists():
