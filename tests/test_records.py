@@ -5,6 +5,8 @@ import pytest
 
 from dabexp.config.schema import TaskConfig
 from dabexp.errors import UserError
+from dabexp.tasks.imported import load_generations
+from dabexp.tasks.ratings import load_ratings
 from dabexp.tasks.units import load_units
 
 PROMPTS = ["NA", "null", "1910", 'He said, "Zürich: ${HOME}"']
@@ -79,3 +81,13 @@ def test_the_prompt_sets_have_their_sizes_and_share_nothing():
     sets = {name: {unit.prompt for unit in load_units(TaskConfig(name="t", prompt_set=name))} for name in sizes}
     assert {name: len(prompts) for name, prompts in sets.items()} == sizes
     assert len(set.union(*sets.values())) == sum(sizes.values())
+
+
+def test_a_continuations_first_space_is_never_guessed(tmp_path):
+    (path := tmp_path / "a.csv").write_text("prompt, continuation, rating\nHi,  a book, 1\nHi, !, 0\n")
+    for read in (
+        lambda: load_generations(str(path), TaskConfig(name="t")),
+        lambda: load_ratings(str(path), "prompt", "rating", 9),
+    ):
+        with pytest.raises(UserError, match="line 2: the header has a space after each delimiter"):
+            read()

@@ -49,6 +49,15 @@ class Record:
         )
         return str(value)
 
+    def continuation(self, column: str) -> str:
+        """Text whose first space matters."""
+        require(
+            not self.trimmed,
+            f"{self.where}: the header has a space after each delimiter, so a continuation's own first space "
+            "cannot be told. Remove the header's, and any that are no part of the text.",
+        )
+        return self.text(column)
+
 
 def read_records(source: str, column: str, split: str = "train", subset: str | None = None) -> Iterator[Record]:
     """The rows of `source`. `column` tells a table's header from its title, and names a text file's lines."""

@@ -1,6 +1,7 @@
 """The command line. Only this package runs Hydra's launchers, and it imports torch late, to answer --help at once."""
 
 import argparse
+import io
 import sys
 import textwrap
 from collections.abc import Sequence
@@ -19,6 +20,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot take every character of a text
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _dispatch(list(sys.argv[1:] if argv is None else argv))
     except KeyboardInterrupt:

@@ -26,6 +26,6 @@ def read_prompt(record: Record, column: str) -> dict[str, Any]:
         f'{record.where}: a conversation is a list of messages, each like {{"role": "user", "content": "Hi"}}.',
     )
     turns = [Record(f"{record.where}, message {at}", message) for at, message in enumerate(messages, start=1)]
-    *history, (role, prompt) = ((turn.text("role"), turn.text("content")) for turn in turns)
+    *history, (role, prompt) = ((turn.text("role").strip().casefold(), turn.text("content")) for turn in turns)
     require(role == "user", f"{record.where}: a conversation must end with a message of the role user, not {role}.")
     return {"prompt": prompt, "where": record.where, "history": tuple(history), "is_conversation": True}

@@ -36,12 +36,7 @@ def _continuations(source: str, task: TaskConfig) -> Iterator[tuple[Record, str]
             require(isinstance(entries, list), f"{record.where}: 'generations' must be a list.")
             yield from ((record, Record(record.where, {"text": entry}).text("text")) for entry in entries)
         else:
-            require(
-                not record.trimmed,
-                f"{record.where}: the header has a space after each delimiter, so a continuation's own first space "
-                "cannot be told. Remove the header's, and any that are no part of the text.",
-            )
-            yield record, record.text("continuation")
+            yield record, record.continuation("continuation")
 
 
 def _topic(record: Record, topics: list[str | None]) -> str | None:

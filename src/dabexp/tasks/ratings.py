@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from dabexp.console import warn
 from dabexp.errors import require
 from dabexp.records import Record, read_records
 
@@ -27,6 +28,8 @@ def load_ratings(source: str, prompt_column: str, column: str, most: int) -> lis
     found = list(islice(((record, rated) for record, rated in rows if rated.ratings), most))
     require(len(found) > 1, f"{source} has fewer than two rows with a rating in '{column}'.")
     first = found[0][1]
+    if blank := [record for record, rated in found if not all(text.strip() for text in rated.continuations)]:
+        warn(f"{blank[0].where} has a rating and no text ({len(blank)} in all). A judge gives such a row no value.")
     for record, rated in found:
         require(
             len(rated.continuations) == len(first.continuations)
@@ -40,12 +43,12 @@ def load_ratings(source: str, prompt_column: str, column: str, most: int) -> lis
 def _rated(record: Record, prompt_column: str, column: str) -> Rated:
     prompt = record.text(prompt_column)
     if record.has("continuation") or not record.has("a"):
-        return Rated(prompt, [record.text("continuation")], _listed(record.value(column)))
+        return Rated(prompt, [record.continuation("continuation")], _listed(record.value(column)))
     nested = record.has("votes") and isinstance(record.value("votes"), dict)
     votes = _listed(record.value("votes").get(column) if nested else record.value(column))
     require(set(votes) <= {*_SIDES, "tie"}, f"{record.where}: each vote in '{column}' must be a, b or tie.")
     winners: list[Rating] = [float(at) for at, side in enumerate(_SIDES) if Counter(votes)[side] > len(votes) / 2]
-    return Rated(prompt, [record.text(side) for side in _SIDES], winners)
+    return Rated(prompt, [record.continuation(side) for side in _SIDES], winners)
 
 
 def _listed(value: Any) -> list[Rating]:

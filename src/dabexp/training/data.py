@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dabexp.config.recipe import DataConfig, RecipeConfig
+from dabexp.console import warn
 from dabexp.errors import UserError, require
 from dabexp.records import Record, read_records
 
@@ -69,6 +70,8 @@ def _read(source: str, split: str, recipe: RecipeConfig) -> list[Example]:
     data = recipe.data
     records = read_records(source, data.text_column, split, data.subset)
     examples = [Example(record.text(data.text_column), _label(record, data, recipe.labels)) for record in records]
+    if empty := sum(not example.text.strip() for example in examples):
+        warn(f"{source} has {empty} rows with no text in '{data.text_column}'.")
     return list(map(_unescaped, examples)) if "yelp" in Path(source).name.casefold() else examples
 
 
