@@ -1,0 +1,2 @@
+temperature: 0.78
+top_k: 24

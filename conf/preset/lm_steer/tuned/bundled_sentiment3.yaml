@@ -1,0 +1,2 @@
+value: 1.8
+temperature: 0.8
