@@ -3,7 +3,6 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from dabexp import compat  # noqa: F401 - it answers the imports of earlier releases
 from dabexp.api import Result, generate, report, run
 from dabexp.errors import UserError
 

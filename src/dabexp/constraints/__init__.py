@@ -1,6 +1,5 @@
 """What a text should be like. Combine constraints with `&`."""
 
-from dabexp.compat import restore_constraints
 from dabexp.constraints.base import Constraint, ConstraintSpec
 
 # After the modules of the same names, so that these mean the functions.
@@ -40,5 +39,3 @@ __all__ = [
     "regex",
     "starts_with",
 ]
-
-restore_constraints()

@@ -124,8 +124,6 @@ class Method(Fingerprinted, ABC):
     mixes_keywords: ClassVar[bool] = False  # whether a batch's prompts may differ in them: it reads no anchors
     tempers_text: ClassVar[bool] = True  # whether its `temperature`, if it has one, is that of the next token
     why_not: ClassVar[str] = ""  # said of a constraint that does not fit
-    # The first release's way to say `needs`. It counts only where a user's method sets it.
-    supports: ClassVar[tuple[str, ...]] = ("classifier", "keywords", "combined")
 
     @abstractmethod
     def generate(self, engine: Engine, constraint: Constraint, chains: Chains) -> Samples:
@@ -136,8 +134,6 @@ class Method(Fingerprinted, ABC):
         leaves, parts, needed = constraint.leaves(), built.leaves() if built else [], self.needed()
         for name in needed:
             require_choice(f"{self.called}: needs", name, Capability)
-        if self.supports is not Method.supports and constraint.kind not in self.supports:
-            return self.why_not
         if leaves != [constraint] and not self.combines:
             return self.why_not or "It serves one constraint at a time."
         for number, leaf in enumerate(leaves if needed else []):

@@ -19,7 +19,7 @@ from omegaconf import DictConfig, OmegaConf
 from dabexp.errors import UserError, require
 from dabexp.experiment.config.messages import explained, given_twice
 from dabexp.experiment.config.released import RELEASED, offer_released
-from dabexp.experiment.config.resolvers import class_defaults, expand, facts_of, pick, preset, tuned
+from dabexp.experiment.config.resolvers import class_defaults, expand, facts_of, pick, preset
 from dabexp.experiment.config.schema import SCHEMAS, CommonConfig, RunConfig
 from dabexp.experiment.config.text import as_typed, literal, restored
 from dabexp.presets import DEFAULTS, Setting, resolve, section, shipped
@@ -79,7 +79,7 @@ def register() -> None:
             asked = [f"{key}=${{preset:{key}}}" for key in DEFAULTS if issubclass(schema, RunConfig)]
             store.store(entry, OmegaConf.merge(schema, OmegaConf.from_dotlist(asked)))
             _STORED_SCHEMAS[entry] = store.repo[entry]
-    for resolver in (preset, pick, tuned):
+    for resolver in (preset, pick):
         OmegaConf.register_new_resolver(resolver.__name__, resolver, replace=True)
 
 

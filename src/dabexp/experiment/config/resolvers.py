@@ -1,4 +1,4 @@
-"""What a config file can ask of the rest of the config: `${preset:…}`, `${pick:…}` and `${tuned:…}`."""
+"""What a config file can ask of the rest of the config: `${preset:…}` and `${pick:…}`."""
 
 import json
 import re
@@ -98,14 +98,3 @@ def why(config: DictConfig, key: str) -> Iterator[str]:
 def pick(key: str, values: Mapping[str, Any], otherwise: Any = None) -> Any:
     """`${pick:${task.target},{negative: 0, positive: 1}}`."""
     return values.get(key, otherwise)
-
-
-def tuned(values: Mapping[str, Any], *, _root_: DictConfig) -> Any:
-    """`${tuned:{default: 1, keywords: 3, paper+keywords: 1.4}}`: the last entry whose tags all apply wins."""
-    tagged = "profile", "task.name", "constraint.kind", "method.name"
-    tags = {"default", *(str(OmegaConf.select(_root_, key)) for key in tagged)}
-    tags |= {"chat"} if OmegaConf.select(_root_, "model.chat") else set()
-    # A model's tag is its name without the owner: gpt2-large. A folder called `paper` is no profile.
-    reserved = {"paper", "chat", *shipped("task"), *shipped("constraint"), *shipped("method")}
-    tags |= {str(OmegaConf.select(_root_, "model.name")).rpartition("/")[2]} - reserved
-    return [value for key, value in values.items() if tags.issuperset(key.split("+"))][-1]
