@@ -18,13 +18,14 @@ from dabexp.constraints.makers import (
     regex,
     starts_with,
 )
-from dabexp.constraints.protocols import Candidates, Capability
+from dabexp.constraints.protocols import Candidates, Capability, Measurement
 
 __all__ = [
     "Candidates",
     "Capability",
     "Constraint",
     "ConstraintSpec",
+    "Measurement",
     "choice",
     "classifier",
     "count",

@@ -17,6 +17,7 @@ from dabexp.constraints.protocols import (
     Capability,
     Gradient,
     Leaning,
+    Measurement,
     PrefixCheck,
     RequiredWords,
     capabilities,
@@ -73,6 +74,14 @@ class Constraint(Leaning, RequiredWords, PrefixCheck, Anchors, ABC):
         """The words that it wants written, given the task's."""
         return ()
 
+    def statement(self, prompt: str, keywords: Sequence[str]) -> str:
+        """The rule in words, as a sentence for a chat model. Empty if it has none, or if `prompt` says it already."""
+        return ""
+
+    def measure(self, chain: Chain, text: str) -> Measurement | None:
+        """What it finds in a finished text. `text` is as the caller sees it."""
+        return None
+
     def readers(self) -> list[Reader]:
         """One for each model that reads the text."""
         return []
@@ -81,6 +90,10 @@ class Constraint(Leaning, RequiredWords, PrefixCheck, Anchors, ABC):
         return [reader.checkpoint for leaf in self.leaves() for reader in leaf.readers()]
 
     def leaves(self) -> list["Constraint"]:
+        return [self]
+
+    def leaves_for(self, chain: Chain) -> list["Constraint"]:
+        """The parts that hold for this chain. They differ from `leaves` where each prompt has rules of its own."""
         return [self]
 
     def __and__(self, other: "Constraint") -> "Combination":
@@ -107,6 +120,9 @@ class Combination(Fingerprinted, Constraint):
 
     def leaves(self) -> list[Constraint]:
         return [leaf for part in self.parts.values() for leaf in part.leaves()]
+
+    def leaves_for(self, chain: Chain) -> list[Constraint]:
+        return [leaf for part in self.parts.values() for leaf in part.leaves_for(chain)]
 
     def build(self, engine: Engine, keywords: Sequence[str]) -> Constraint:
         built = copy.copy(self)

@@ -34,6 +34,9 @@ class PromptRules(Rule):
     def build(self, engine: Engine, keywords: Sequence[str]) -> Constraint:
         return replace(self, own={key: own.build(engine, ()) for key, own in self.own.items()})
 
+    def leaves_for(self, chain: Chain) -> list[Constraint]:
+        return self.own[chain.rules].leaves() if chain.rules else []
+
     def missed(self, chain: Chain, text: str) -> list[str]:
         """The kind of each rule that the text breaks."""
         leaves = self.own[chain.rules].leaves() if chain.rules else []

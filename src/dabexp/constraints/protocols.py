@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import torch
 from torch import Tensor
@@ -30,6 +30,15 @@ class Candidates:
 
     ids: Tensor  # [rows, length, k]; a constraint's anchors come last
     log_probabilities: Tensor | None = None  # the same shape, under the biased scores; only with anchors
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """What a rule found in a text, beside what it asks for."""
+
+    value: Any  # such as 157
+    target: Any  # such as (0, 160)
+    summary: str  # such as "157 characters, of at most 160"
 
 
 @runtime_checkable

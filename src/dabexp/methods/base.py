@@ -54,6 +54,12 @@ class Samples:
         self.steps = torch.zeros(len(chains), dtype=torch.long, device=chains.device)
         self.history: list[Step] = []
         self.counts: dict[str, int] = {}  # a method's own tallies; run.json holds their sums
+        # For each chain: the spans of characters in `Drafts.texts` where a rule overrode the model.
+        self.forced: list[list[tuple[int, int]]] = [[] for _ in chains]
+        # For each chain: whether the limit on tokens shaped its text, even though that ends in an end token.
+        self.truncated: list[bool] = [False] * len(chains)
+        # For each chain: the tokens drawn in all, kept or dropped. If it is None, they are counted from `history`.
+        self.drawn: list[int] | None = None
 
     @classmethod
     def of(cls, drafts: Drafts, constraint: Constraint) -> "Samples":
