@@ -76,13 +76,6 @@ def test_prompts_past_the_limit_are_refused_unless_fewer_are_asked_for(tmp_path)
     assert prompts_of(tmp_path, "a.txt", "Hi\n" * 100_001, max_prompts=2) == ["Hi", "Hi"]
 
 
-def test_the_prompt_sets_have_their_sizes_and_share_nothing():
-    sizes = {"paper": 15, "tuning": 30, "extended": 100, "leading": 30, "leading_tuning": 30}
-    sets = {name: {unit.prompt for unit in load_units(TaskConfig(name="t", prompt_set=name))} for name in sizes}
-    assert {name: len(prompts) for name, prompts in sets.items()} == sizes
-    assert len(set.union(*sets.values())) == sum(sizes.values())
-
-
 def test_a_continuations_first_space_is_never_guessed(tmp_path):
     (path := tmp_path / "a.csv").write_text("prompt, continuation, rating\nHi,  a book, 1\nHi, !, 0\n")
     for read in (

@@ -16,7 +16,7 @@ from dabexp.records import Record
 from dabexp.tasks import TaskConfig, collie, ifeval
 from dabexp.tasks.units import load_units
 
-DATA = Path(__file__).parents[2] / "shared/data/rules"
+DATA = Path(__file__).parents[3] / "shared/data/rules"
 needs_data = pytest.mark.skipif(not DATA.exists(), reason="needs ../shared/data")
 TEXTS = 300
 PROSE = [

@@ -1,0 +1,53 @@
+"""The sets of prompts that ship with the package."""
+
+import json
+
+import pytest
+
+from dabexp.constraints.conflicts import require_compatible
+from dabexp.constraints.notation import read_rules
+from dabexp.tasks import TaskConfig
+from dabexp.tasks.units import load_units
+
+SIZES = {
+    "paper": 15,
+    "tuning": 30,
+    "extended": 100,
+    "leading": 30,
+    "leading_tuning": 30,
+    "everyday_dev": 100,
+    "everyday_test": 100,
+}
+EVERYDAY_RULES = {
+    "count",
+    "keywords",
+    "forbid",
+    "starts_with",
+    "ends_with",
+    "each",
+    "occurs",
+    "choice",
+    "regex",
+    "json",
+}
+
+
+def units_of(prompt_set):
+    return load_units(TaskConfig(name="t", prompt_set=prompt_set))
+
+
+def test_the_prompt_sets_have_their_sizes_and_share_nothing():
+    sets = {name: {unit.prompt for unit in units_of(name)} for name in SIZES}
+    assert {name: len(prompts) for name, prompts in sets.items()} == SIZES
+    assert len(set.union(*sets.values())) == sum(SIZES.values())
+
+
+@pytest.mark.parametrize("prompt_set", ["everyday_dev", "everyday_test"])
+def test_everyday_requests_have_rules_of_every_kind_that_parse_and_agree(prompt_set):
+    names = set()
+    for unit in units_of(prompt_set):
+        stated = json.loads(unit.rules)
+        assert 1 <= len(stated) <= 4
+        require_compatible(read_rules(stated, unit.where))
+        names.update(*stated)
+    assert names == EVERYDAY_RULES
