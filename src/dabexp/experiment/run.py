@@ -7,12 +7,11 @@ from dataclasses import asdict, replace
 from importlib.metadata import version
 from typing import Any
 
-from dabexp.console import progress, say, warn
+from dabexp.console import progress, say
 from dabexp.engine import Engine
 from dabexp.engine.hardware import DTYPES, peak_memory, short_of_memory
 from dabexp.engine.language_model import load_language_model
 from dabexp.errors import DamageError
-from dabexp.experiment.adoption import ADOPTED_BY
 from dabexp.experiment.config.compose import changed_settings, to_yaml
 from dabexp.experiment.job import Job
 from dabexp.experiment.score import missing_metrics, score
@@ -20,6 +19,7 @@ from dabexp.experiment.store import checksums, parts
 from dabexp.experiment.store.checksums import run_id
 from dabexp.experiment.store.condition import verify_scores
 from dabexp.experiment.store.folder import Row, RunFolder, is_listed
+from dabexp.experiment.store.old_formats import verify_texts_without_checksum
 from dabexp.generation.batches import batches, prepared_engine, units_at_once
 from dabexp.methods import Listing
 from dabexp.tasks import Unit
@@ -64,7 +64,6 @@ def run_job(job: Job) -> RunFolder:
     with parts.open_part(folder, config.shard_index, config.shard_count) as append:
         folder.create(to_yaml(stored), info, config.table, erase=config.force, about=config.about.stated())
         with folder.locked():
-            _claim(folder, run_id(job.settings))
             missing = parts.missing_units(folder, keys)
         if units := [unit for unit in job.shard if unit.key in missing]:
             with folder.marking_failure():
@@ -72,28 +71,22 @@ def run_job(job: Job) -> RunFolder:
                     append(batch)
         # The shard's lock is kept to the end, so that the run never looks idle between its stages.
         if absent := parts.merge(folder, keys):
-            say(f"Shard {config.shard} is done. Other shards still owe {absent} of {len(keys)} prompts.")
+            say(f"Shard {config.shard} is done. {absent} of {len(keys)} prompts are left for the other shards.")
         else:
             score(folder, job.units, job.metrics, job.constraint.checkpoints())
     return folder
 
 
 def _verify_text(job: Job) -> None:
-    """With no checksum, as from the first release, each text must be its prompt's, and its tokens'."""
-    folder, prompts = job.folder, {unit.key: unit.prompt for unit in job.units}
-    info = folder.info()
+    """Raises DamageError unless the stored texts and trace are those that this job wrote."""
+    folder, info = job.folder, job.folder.info()
     if run_id(info["settings"]) != folder.path.name:
         raise DamageError(folder.info_file, "has been changed")
-    rows, _ = folder.generations(info), folder.trace(info)
-    for row in [] if info.get(checksums.KEY, {}).get(folder.generations_file.name) else rows:
-        tokens, size = row.get("tokens"), len(job.vocabulary.tokenizer)
-        spelt = isinstance(tokens, list) and all(type(token) is int and 0 <= token < size for token in tokens)
-        if (
-            prompts.get((row["prompt_index"], row["topic"])) != row["prompt"]
-            or not spelt
-            or job.vocabulary.continuation(row["tokens"]) != row["continuation"]
-        ):
-            raise DamageError(folder.generations_file, f"has been changed at prompt {row['prompt_index']}")
+    rows = folder.generations(info)  # reading a file checks it
+    folder.trace(info)
+    if not info.get(checksums.KEY, {}).get(folder.generations_file.name):
+        prompts = {unit.key: unit.prompt for unit in job.units}
+        verify_texts_without_checksum(folder.generations_file, rows, prompts, job.vocabulary)
 
 
 def _is_done(job: Job) -> bool:
@@ -102,16 +95,6 @@ def _is_done(job: Job) -> bool:
         verify_scores(folder, info)
     except DamageError:
         return False
-    is_own = run_id(job.settings) in (folder.path.name, info.get(ADOPTED_BY))
     listed = is_listed(info, job.config.table or job.config.task.name, job.config.about.stated())
     finished = info["status"] == "complete" and not missing_metrics(folder, job.metrics)
-    return finished and is_own and listed and folder.has_its_config() and not any(folder.path.glob("part.*"))
-
-
-def _claim(folder: RunFolder, own_id: str) -> None:
-    """The caller holds the folder's lock."""
-    info = folder.info()
-    if folder.path.name != own_id and ADOPTED_BY not in info:
-        if run_id(info["settings"]) != own_id:
-            warn(f"{folder.path} is from a release that did not hash all your code. If that changed, add force=true.")
-        folder.update_info(**{ADOPTED_BY: own_id})
+    return finished and listed and folder.has_its_config() and not any(folder.path.glob("part.*"))

@@ -8,9 +8,9 @@ from dabexp.errors import DamageError
 from dabexp.experiment.ratings import score_ratings
 from dabexp.experiment.store.condition import verify_scores
 from dabexp.experiment.store.folder import SAMPLE_KEYS, Row, RunFolder
+from dabexp.experiment.store.old_formats import is_stale
 from dabexp.experiment.summary import summary
 from dabexp.metrics.base import Text, TextMetric, compute
-from dabexp.metrics.versions import is_stale
 from dabexp.tasks import Unit
 
 

@@ -16,7 +16,7 @@ from dabexp.console import say
 from dabexp.errors import DamageError, require
 from dabexp.experiment.store import checksums
 from dabexp.experiment.store.checksums import run_id
-from dabexp.experiment.store.first_release import with_kind
+from dabexp.experiment.store.old_formats import with_kind
 
 FORMAT = 1
 FILES = ("run.json", "config.yaml", "generations.jsonl", "trace.jsonl", "scores.jsonl", "metrics.json")

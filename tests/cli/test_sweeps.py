@@ -16,7 +16,7 @@ from dabexp.cli.launchers import claim_seat
 from dabexp.engine import language_model
 from dabexp.experiment.config.compose import compose, config_loader
 
-EXAMPLE = Path(__file__).parent.parent / "docs/example"
+EXAMPLE = Path(__file__).parents[2] / "docs/example"
 
 
 @pytest.fixture
@@ -166,5 +166,5 @@ def test_hydras_optuna_sweeper_finds_the_best_of_its_trials(small, tmp_path, mon
 
 
 def test_hydras_internals_are_imported_in_one_place():
-    sources = Path(__file__).parent.parent.glob("src/**/*.py")
+    sources = Path(__file__).parents[2].glob("src/**/*.py")
     assert [path.name for path in sources if "hydra._internal" in path.read_text()] == ["launchers.py"]

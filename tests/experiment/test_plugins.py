@@ -16,7 +16,7 @@ import dabexp
 from dabexp.experiment.config.compose import configure
 from dabexp.experiment.job import plan
 
-EXAMPLE = Path(__file__).parent.parent / "docs/example"
+EXAMPLE = Path(__file__).parents[2] / "docs/example"
 OWN = ["method=rerank", "constraint=short_words", "metrics=with_word_length"]
 METHOD = """
 from dataclasses import dataclass
@@ -177,7 +177,7 @@ def fit(model, recipe, examples, folder, device, seed):
 
 
 def test_an_undeclared_constraint_is_refused_once_it_is_built(cli, small, mine):
-    shutil.copy(Path(__file__).parent / "data/release1/plugins/vowels.py", mine)
+    shutil.copy(Path(__file__).parents[1] / "data/release1/plugins/vowels.py", mine)
     (mine / "constraint/vowels.yaml").write_text("_target_: vowels.VowelSpec\nkind: classifier\n")
     for method in ("mucola", "dab_fast", "bolt"):
         code, _, err = cli("-cd", mine, *small, "constraint=vowels", f"method={method}")

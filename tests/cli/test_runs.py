@@ -22,7 +22,7 @@ from dabexp.experiment.config.runs import RunsConfig
 from dabexp.experiment.store.condition import find_all
 from dabexp.experiment.store.folder import RunFolder
 
-FIRST_RELEASE = Path(__file__).parent / "data/release1"
+FIRST_RELEASE = Path(__file__).parents[1] / "data/release1"
 TEXT = '=1+1, "[bold]é\x1b[2J\nend'
 
 
