@@ -1,22 +1,40 @@
 """A conversation, laid out by a tokenizer's chat template."""
 
 import datetime
+import difflib
 import re
-from collections.abc import Mapping
+import textwrap
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import jinja2
+import jinja2.meta
 
+from dabexp.engine.control_tokens import ControlTokens, Span
 from dabexp.errors import UserError, require
 from dabexp.tasks import Turns, as_messages
 
-Span = tuple[int, int]
+Message = dict[str, Any]
+
 ROLES = ("system", "developer", "user", "assistant", "tool")
 FIXED_DATE = "2025-01-01"
-_FILLER = "\ue000"  # a private character, which no template looks for
+THINK_OPEN, THINK_CLOSE = "<think>", "</think>"
+RESPONSE_OPEN, RESPONSE_CLOSE = "<response>", "</response>"  # Granite 3.3 wraps the reply that follows a thought
+
+_THINKING_OPTIONS = ("enable_thinking", "thinking")
+_TOOL_OPTIONS = ("tools", "available_tools", "xml_tools", "python_tools")
+_TOOL_CALL_TOKEN = re.compile(r"tool.?call|tool.sep|python_tag|^\[ARGS\]$|^</?code>$", re.IGNORECASE)
+_TOOL_CALL_FIELDS = ("tool_calls", "function_call")
+_NOT_OPTIONS = {"messages", "add_generation_prompt", "raise_exception", "strftime_now"}  # transformers supplies these
+
+# A placeholder is this and a number. Digits come through a template's filters, such as tojson and upper, unchanged.
+_PLACEHOLDER_PREFIX = "80417729365108842697"
+_PLACEHOLDER = re.compile(rf"{_PLACEHOLDER_PREFIX}(\d{{6}})")
+
 _DATE_PARTS = [f"%{letter}" for letter in "aAbBdHIjmMpSyY"]
-# transformers passes a template no functions, so a macro hides its own clock.
+# transformers passes no functions to a template, so its clock is replaced by a macro of the same name.
 _FIXED_CLOCK = (
     "{%- macro strftime_now(format) -%}{%- set date = namespace(text=format.replace('%-', '%')) -%}"
     "{%- for part, value in date_parts.items() -%}{%- set date.text = date.text.replace(part, value) -%}{%- endfor -%}"
@@ -35,7 +53,7 @@ class Rendered:
 class Template:
     tokenizer: Any
     name: str
-    date: str = FIXED_DATE  # some templates print today's, which would change the text from day to day
+    date: str = FIXED_DATE  # what a template that prints today's date is told
     options: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -43,50 +61,185 @@ class Template:
             self._today = datetime.datetime.fromisoformat(self.date)
         except ValueError:
             raise UserError(f"model.date={self.date} must be a date such as {FIXED_DATE}.") from None
-        controls = [token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special]
-        self._controls = re.compile("|".join(map(re.escape, sorted(controls, key=len, reverse=True))) or "(?!)")
+        self.controls = ControlTokens(self.tokenizer)
+        self._require_known_options()
+
+    @property
+    def source(self) -> str:
+        """The template's Jinja text, or nothing if the tokenizer has none."""
+        chosen = self.options.get("chat_template")
+        if not chosen and not self.tokenizer.chat_template:
+            return ""
+        return self.tokenizer.get_chat_template(chosen, self.options.get("tools"))
 
     @property
     def prints_date(self) -> bool:
         return "strftime_now" in str(self.tokenizer.chat_template)
 
-    def render(self, turns: Turns, reply_follows: bool, left_open: bool = False) -> Rendered:
-        """Only the template writes control tokens: '<|im_end|>' in a message is ten characters."""
-        text = self._apply(turns, reply_follows, left_open)
-        hidden = tuple((role, *map(self._hide, said)) for role, *said in turns)
-        own = text if hidden == turns else self._apply(hidden, reply_follows, left_open)
-        require(len(own) == len(text), f"The chat template of {self.name} acts on a control token in a message.")
-        ids, spans = [], []
-        for token, (left, right) in self._encode(text, as_text=False):
-            typed = own[left:right] != text[left:right] and self._controls.search(text[left:right])
-            for piece, (start, end) in self._encode(text[left:right], True) if typed else [(token, (0, right - left))]:
-                ids.append(piece)
-                spans.append((left + start, left + end))
-        return Rendered(text, ids, spans)
-
     def knows(self, role: str) -> bool:
         """Most templates print any role, so a misspelt one would pass."""
         return role in ROLES or any(f"{quote}{role}{quote}" in str(self.tokenizer.chat_template) for quote in "'\"")
 
-    def _hide(self, text: str) -> str:
-        return self._controls.sub(lambda found: _FILLER * len(found[0]), text)
+    # What the model may write.
 
-    def _apply(self, turns: Turns, reply_follows: bool, left_open: bool) -> str:
-        messages = as_messages(turns)
-        fixed: dict[str, Any] = {"add_generation_prompt": reply_follows, "tokenize": False}
-        fixed |= {"continue_final_message": True} if left_open else {}
+    @property
+    def thinking_on(self) -> bool:
+        """Whether an option asks for a thought. Some templates ask for one always."""
+        return any(self.options.get(option) for option in _THINKING_OPTIONS)
+
+    @property
+    def tools_on(self) -> bool:
+        """Whether an option shows the model tools, as `{"tools": [...]}` does."""
+        return any(self.options.get(option) for option in _TOOL_OPTIONS)
+
+    @property
+    def barred_tokens(self) -> set[int]:
+        """The control tokens that a reply cannot hold: all, but for those of a tool call while tools are on.
+
+        The tags of a thought are always among them, as a thought is written before the reply starts.
+        """
+        tools_on = self.tools_on
+        return {token for text, token in self.controls.ids.items() if not (tools_on and _TOOL_CALL_TOKEN.search(text))}
+
+    @property
+    def stops(self) -> tuple[str, ...]:
+        """The tag that ends a reply, if the template asks the model for one."""
+        return (RESPONSE_CLOSE,) if self.thinking_on and RESPONSE_CLOSE in self.source else ()
+
+    def without_partial_stop(self, reply: str) -> str:
+        """A reply that is cut off inside its closing tag loses the start of that tag."""
+        starts = (stop[:length] for stop in self.stops for length in range(len(stop), 1, -1))
+        return reply.removesuffix(next((start for start in starts if reply.endswith(start)), ""))
+
+    # What the model reads.
+
+    def render(self, turns: Turns, reply_follows: bool, left_open: bool = False) -> Rendered:
+        """Only the template writes control tokens: '<|im_end|>' in a message is ten characters of text.
+
+        The template sees a placeholder for each such tag, so that it cannot act on one either.
+        """
+        placeholders = _Placeholders(self.controls.pattern)
+        messages = placeholders.hide(as_messages(turns))
+        options = {
+            name: value if name == "chat_template" or name.endswith("_token") else placeholders.hide(value)
+            for name, value in self.options.items()
+        }
+        options |= {"add_generation_prompt": reply_follows, "continue_final_message": left_open}
+        text, typed = placeholders.restore(self._apply(messages, options))
+        self._require_all_shown(turns, messages, options)
+        tokens = self._encode(text, typed)
+        return Rendered(text, [token for token, _ in tokens], [span for _, span in tokens])
+
+    def _apply(self, messages: list[Message], options: dict[str, Any]) -> str:
+        if self.prints_date:
+            date_parts = {part: self._today.strftime(part) for part in _DATE_PARTS}
+            options = options | {"chat_template": _FIXED_CLOCK + self.source, "date_parts": date_parts}
         try:
-            if self.prints_date:
-                fixed["chat_template"] = _FIXED_CLOCK + self.tokenizer.get_chat_template(
-                    self.options.get("chat_template")
-                )
-                fixed["date_parts"] = {part: self._today.strftime(part) for part in _DATE_PARTS}
-            return self.tokenizer.apply_chat_template(messages, **{**self.options, **fixed})
+            return self.tokenizer.apply_chat_template(messages, tokenize=False, **options)
         except jinja2.TemplateError as error:
             raise UserError(f"The chat template of {self.name} refuses the prompt: {error}") from None
 
-    def _encode(self, text: str, as_text: bool) -> list[tuple[int, Span]]:
+    def _encode(self, text: str, typed: Sequence[Span]) -> list[tuple[int, Span]]:
+        """`typed` are the places where a message spells a control token."""
         encoded = self.tokenizer(
-            text, add_special_tokens=False, split_special_tokens=as_text, return_offsets_mapping=True, verbose=False
+            text, add_special_tokens=False, split_special_tokens=False, return_offsets_mapping=True, verbose=False
         )
-        return list(zip(encoded.input_ids, encoded.offset_mapping, strict=True))
+        tokens = list(zip(encoded.input_ids, encoded.offset_mapping, strict=True))
+        if not typed:
+            return tokens
+        # Keep the template's control tokens, and encode what lies between them as text.
+        controls = set(self.controls.ids.values())
+        result: list[tuple[int, Span]] = []
+        done = 0
+        for token, (start, end) in tokens:
+            if token in controls and not any(left < end and start < right for left, right in typed):
+                result += [*self._encode_as_text(text, done, start), (token, (start, end))]
+                done = end
+        return result + self._encode_as_text(text, done, len(text))
+
+    def _encode_as_text(self, text: str, start: int, end: int) -> list[tuple[int, Span]]:
+        tokens = self.controls.encode_as_text(text[start:end])
+        return [(token, (start + left, start + right)) for token, (left, right) in tokens]
+
+    # A template ignores in silence what it does not expect.
+
+    def _require_known_options(self) -> None:
+        for option in sorted(self.options.keys() - {"chat_template"}):
+            known = _options_of(self.source)
+            if option not in known:
+                close = difflib.get_close_matches(option, known, n=1)
+                hint = f"Did you mean {close[0]}?" if close else "Leave it out."
+                raise UserError(f"The chat template of {self.name} never reads the option {option}. {hint}")
+
+    def _require_all_shown(self, turns: Turns, messages: list[Message], options: dict[str, Any]) -> None:
+        """Renders the conversation with a number after each message, and looks for the numbers."""
+        numbered = [
+            message | {"content": message["content"] + _placeholder(number)} for number, message in enumerate(messages)
+        ]
+        shown = {int(number) for number in _PLACEHOLDER.findall(self._apply(numbered, options))}
+        for number, (message, (role, content, *_)) in enumerate(zip(messages, turns, strict=True)):
+            calls = [name for name in _TOOL_CALL_FIELDS if name in message]
+            for name in calls:
+                require(
+                    name in self.source,
+                    f"The chat template of {self.name} drops the {name} of a message. Put the call in its content.",
+                )
+            if content.strip() and not calls and number not in shown:
+                raise UserError(
+                    f"The chat template of {self.name} drops the {role} message {textwrap.shorten(content, 50)!r}. "
+                    "Put its text in a user message, or in one system message at the start."
+                )
+
+
+class _Placeholders:
+    """Stands numbers in for the control tokens that a caller typed, while a template runs."""
+
+    _FIRST = 500_000  # lower numbers are those of messages, in `Template._require_all_shown`
+
+    def __init__(self, pattern: str) -> None:
+        self._pattern = re.compile(f"{_PLACEHOLDER_PREFIX}|{pattern}")
+        self._hidden: list[str] = []
+
+    def hide(self, value: Any) -> Any:
+        """A copy of a text, or of lists and dicts of texts."""
+        if isinstance(value, str):
+            return self._pattern.sub(self._stand_in, value)
+        if isinstance(value, Mapping):
+            return {key: self.hide(item) for key, item in value.items()}
+        if isinstance(value, Sequence):
+            return [self.hide(item) for item in value]
+        return value
+
+    def _stand_in(self, match: re.Match[str]) -> str:
+        if match[0] not in self._hidden:
+            self._hidden.append(match[0])
+        return _placeholder(self._FIRST + self._hidden.index(match[0]))
+
+    def restore(self, rendered: str) -> tuple[str, list[Span]]:
+        """The text with all that was hidden put back, and where that now stands."""
+        text, *rest = _PLACEHOLDER.split(rendered)
+        spans = []
+        for number, following in zip(rest[::2], rest[1::2], strict=True):
+            hidden = self._hidden[int(number) - self._FIRST]
+            spans.append((len(text), len(text) + len(hidden)))
+            text += hidden + following
+        return text, spans
+
+
+def _placeholder(number: int) -> str:
+    return f"{_PLACEHOLDER_PREFIX}{number:06}"
+
+
+def default_options(tokenizer: Any) -> dict[str, Any]:
+    """Thinking is off where a template can turn it off."""
+    if "enable_thinking" not in str(tokenizer.chat_template):
+        return {}
+    return {"enable_thinking": False} if "enable_thinking" in _options_of(tokenizer.get_chat_template()) else {}
+
+
+@lru_cache(16)
+def _options_of(source: str) -> frozenset[str]:
+    """The variables that a template reads from its caller."""
+    plain_jinja = re.sub(r"\{%[-+]?\s*(end)?generation\s*[-+]?%\}", "", source)  # a tag that transformers adds
+    tree = jinja2.Environment(extensions=["jinja2.ext.loopcontrols"]).parse(plain_jinja)
+    return frozenset(jinja2.meta.find_undeclared_variables(tree) - _NOT_OPTIONS)

@@ -11,7 +11,6 @@ import transformers
 from torch import Tensor, nn
 
 from dabexp.checkpoints import Checkpoint, Served
-from dabexp.console import warn
 from dabexp.engine.attention import SHORT_ATTENTION
 from dabexp.engine.borrowed import Borrowed, additions, remembered
 from dabexp.engine.packed import Int8Linear, frozen_linear, multiplied_weights
@@ -186,6 +185,4 @@ def load_language_model(checkpoint: Checkpoint, device: torch.device, dtype: tor
     if isinstance(checkpoint, Served):
         return checkpoint.server.model(checkpoint, device, dtype)
     model = load_weights(transformers.AutoModelForCausalLM, checkpoint, device, dtype)
-    if dtype == torch.int8 and model.config.model_type != "gpt2":
-        warn("precision=int8 is measured on GPT-2 alone, and garbles some other models. Read the texts.")
     return LanguageModel(model, checkpoint, dtype)

@@ -21,6 +21,8 @@ from dabexp.errors import UserError, first_line, require
 
 # Families with plain softmax attention, which call their linear layers and never read or share their weights.
 PLAIN_FAMILIES = {"bert", "distilbert", "gpt2", "llama", "mistral", "qwen2", "qwen3", "roberta", "xlm-roberta"}
+# Later decoders have a few huge activations, and rounding a row of them on one scale zeroes much of the rest.
+_INT8_FAMILIES = {"gpt2", "bert", "distilbert", "roberta", "xlm-roberta"}
 # Their first position is the one after the padding token's id.
 _COUNT_FROM_PADDING = {
     *("roberta", "roberta-prelayernorm", "xlm-roberta", "xlm-roberta-xl", "camembert", "data2vec-text"),
@@ -157,9 +159,12 @@ def require_causal(checkpoint: Checkpoint, key: str) -> None:
 
 
 def require_precision(checkpoint: Checkpoint, dtype: torch.dtype) -> None:
+    if dtype != torch.int8 or isinstance(checkpoint, Served):
+        return
     require(
-        dtype != torch.int8 or isinstance(checkpoint, Served) or load_config(checkpoint).model_type in PLAIN_FAMILIES,
-        f"precision=int8 serves {', '.join(sorted(PLAIN_FAMILIES))}, and {checkpoint.name} is none of these.",
+        load_config(checkpoint).model_type in _INT8_FAMILIES,
+        f"precision=int8 serves GPT-2 and classifiers of BERT's kind, and {checkpoint.name} is neither. "
+        "Take bf16 or fp32, or run a quantised model on a llama.cpp server: see model.url or dabexp.Model.connect.",
     )
 
 

@@ -29,7 +29,13 @@ class BOLT(RelaxedMethod):
     clear_gradients: bool = False  # the released code lets them add up
     stop_loss: float | None = None
 
-    listing: ClassVar[Listing] = Listing.stated("bolt")
+    listing: ClassVar[Listing] = Listing(
+        title="BOLT",
+        order=80,
+        colour="#d55e00",
+        marker="P",
+        about="It tunes a bias on each position's logits by gradient descent, decoding again at each step.",
+    )
     needs: ClassVar = (Capability.SURROGATE,)
     vocabulary_rows: ClassVar[int] = 9
 

@@ -41,7 +41,13 @@ class COLD(RelaxedMethod):
     model_weight: float | None = None  # of the model's penalised logits, beside the state's, when a text is written
     candidates: int | None = None  # chains for each sample, of which it keeps one; its authors take 256
 
-    listing: ClassVar[Listing] = Listing.stated("cold")
+    listing: ClassVar[Listing] = Listing(
+        title="COLD",
+        order=70,
+        colour="#56b4e9",
+        marker="v",
+        about="It moves a whole text's logits along a noisy gradient, and then picks tokens from them.",
+    )
     needs: ClassVar = (Capability.GRADIENT,)
     vocabulary_rows: ClassVar[int] = 14
 

@@ -24,7 +24,14 @@ class DAB(Method):
     temperature: float = 0.1
     proposal: str = "gradient"
 
-    listing: ClassVar[Listing] = Listing.stated("dab")
+    listing: ClassVar[Listing] = Listing(
+        title="DAB",
+        order=90,
+        colour="#0072b2",
+        marker="o",
+        is_reference=True,
+        about="It decodes again and again, each time pulled to tokens that the constraint's gradient suggests.",
+    )
     uses: ClassVar = "embeddings"
     tempers_text: ClassVar[bool] = False
     needs: ClassVar = (Capability.GRADIENT,)

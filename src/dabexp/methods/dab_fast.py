@@ -29,7 +29,13 @@ class DABFast(Method):
     temperature: float = 0.5
     stop_score: float | None = None
 
-    listing: ClassVar[Listing] = Listing.stated("dab_fast")
+    listing: ClassVar[Listing] = Listing(
+        title="DAB-fast",
+        order=100,
+        colour="#6a3d9a",
+        marker="X",
+        about="It samples with a fixed bonus for each token, taken once from the constraint's average gradient.",
+    )
     uses: ClassVar = "embeddings"
     needs: ClassVar = (Capability.LEANING, Capability.ANCHORS)
 

@@ -17,7 +17,13 @@ class LMSteer(SteeredMethod):
     value: float = 5.0  # of the attribute; training saw 1
     domain: float = 1.0  # of the steer that imitates the training texts, whatever their label
 
-    listing: ClassVar[Listing] = Listing.stated("lm_steer")
+    listing: ClassVar[Listing] = Listing(
+        title="LM-Steer",
+        order=50,
+        colour="#009e73",
+        marker="D",
+        about="It samples once, with a learned map that shifts the model's last hidden state to the target.",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -38,7 +38,14 @@ class MuCoLA(RelaxedMethod):
     repair_steps: int | None = None  # further steps for a text that has its keywords; as released, it stops at once
     classifier: str | None = None  # trained on the model's embeddings, as in the paper; it pulls for the constraint's
 
-    listing: ClassVar[Listing] = Listing.stated("mucola")
+    listing: ClassVar[Listing] = Listing(
+        title="MuCoLA",
+        order=60,
+        colour="#cc79a7",
+        marker="^",
+        tallies={"returned_start": "{:.0%} of its chains returned the sample that they started from."},
+        about="It moves a whole text's embeddings along a noisy gradient, and snaps them to the nearest tokens.",
+    )
     needs: ClassVar = (Capability.EMBEDDING_GRADIENT, Capability.SPELLINGS)
     obeys_banned_words: ClassVar[bool] = False
     vocabulary_rows: ClassVar[int] = 6

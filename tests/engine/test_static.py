@@ -75,7 +75,7 @@ def test_biased_decoding_reads_no_value_on_the_host_and_stays_on_its_device(mode
 
 @pytest.mark.slow
 def test_the_gpu_check_runs_every_method_without_the_other_dependencies():
-    scripts = Path(__file__).parents[1] / "scripts"
+    scripts = Path(__file__).parents[2] / "scripts"
     absent = dict.fromkeys(["hydra", "omegaconf", "datasets", "evaluate", "matplotlib", "wandb"])
     program = f"import sys; sys.modules.update({absent}); import check_gpu; check_gpu.main()"
     done = subprocess.run(
@@ -89,7 +89,7 @@ def test_the_gpu_check_runs_every_method_without_the_other_dependencies():
 
 
 def test_the_gpu_check_fails_when_the_static_cache_is_wrong(tmp_path, monkeypatch, capsys):
-    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "scripts")
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "scripts")
     script, advance = importlib.import_module("check_gpu"), StaticDecoder.advance
     script.save_models(tmp_path, **script.TINY)
     monkeypatch.setattr(script, "cases", lambda folder: [(Greedy(), script.classifier_spec(folder))])

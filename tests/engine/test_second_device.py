@@ -20,7 +20,7 @@ def test_every_method_writes_there_what_it_writes_on_the_cpu_and_the_static_cach
     steers.save(tmp_path, locate(models.gpt2), ["negative", "positive"])
     means = torch.randn(2, 2, 32, generator=torch.Generator().manual_seed(0))
     save_means(means, tmp_path, locate(models.gpt2), ["negative", "positive"])
-    script = Path(__file__).with_name("second_device.py")
+    script = Path(__file__).parents[1] / "second_device.py"
     done = subprocess.run(
         [sys.executable, script, models.gpt2, models.roberta, tmp_path], capture_output=True, text=True
     )
