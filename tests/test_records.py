@@ -4,9 +4,7 @@ import pandas as pd
 import pytest
 
 from dabexp.errors import UserError
-from dabexp.experiment.config.schema import TaskConfig
-from dabexp.tasks.imported import load_generations
-from dabexp.tasks.ratings import load_ratings
+from dabexp.tasks import TaskConfig
 from dabexp.tasks.units import load_units
 
 PROMPTS = ["NA", "null", "1910", 'He said, "Zürich: ${HOME}"']
@@ -28,8 +26,8 @@ def prompts_of(tmp_path, name, content, **task):
         ("a.jsonl", "\n".join(json.dumps({"prompt": {"text": text}}) for text in ["NA", "null", 1910, PROMPTS[3]])),
         ("a.csv", f"prompt\nNA\nnull\n1910\n{QUOTED}\n"),
         ("a.csv", f"\ufeffid;Prompt \r\n1;NA\r\n;\r\n2;null\r\n\r\n3;1910\r\n4;{QUOTED}"),
-        ("a.csv", f'My prompts,,\n\n"id","prompt",\n1,NA,\n2,null,\n3,1910,\n4,{QUOTED},\n'),
-        ("a.csv", f"sep=\t\nprompt\tid\nNA\t1\nnull\t2\n1910\t3\n{QUOTED}\t4\n"),
+        ("a.csv", f',,\n\n"id","prompt",\n1,NA,\n2,null,\n3,1910,\n4,{QUOTED},\n'),
+        ("a.csv", f"prompt\tid\nNA\t1\nnull\t2\n1910\t3\n{QUOTED}\t4\n"),
         ("a.tsv", "prompt\n" + "\n".join(PROMPTS)),
     ],
 )
@@ -50,12 +48,28 @@ def test_files_as_people_save_them_give_the_same_prompts(tmp_path, name, content
         ("a.jsonl", '{"prompt": "a"}\n{"prompt": ', "line 2 is not JSON"),
         ("a.jsonl", '{"prompt": null}', "line 1: 'prompt' must be text"),
         ("a.jsonl", '{"text": "a"}', "no column 'prompt'. It has: text"),
+        ("a.csv", "My prompts,\nid,prompt\n1,Hi\n", "It starts with: 'My prompts,'.* Delete any title"),
+        ("a.csv", "id, prompt\n1, Hi\n", "line 1 has a space after ','"),
+        ("a.csv", "id,prompt,notes\n1,Hi\n", "line 2 has 2 cells and the header has 3"),
+        ("a.txt", "\ufeffHi\n" * 2, "line 2 .* as when files are joined"),
+        ("a.jsonl", '\ufeff{"prompt": "Hi"}\n' * 2, "line 2 .* as when files are joined"),
+        ("a.csv", '\ufeff"prompt"\nHi\n' * 2, "line 3 repeats the header"),
+        ("a.tsv", "id\tprompt\n1\tHi\n" * 2, "line 3 repeats the header"),
+        ("a.tsv", 'prompt\n"I never thought\nHi\nso," he said"\n', "line 2 .* is ambiguous"),
+        ("a.tsv", 'id\tprompt\n1\t"I never\n2\tShe said"\n', "line 2 .* is ambiguous"),
+        ("a.tsv", 'prompt\n"Stop," she said\n', "line 2 .* is ambiguous"),
+        ("a.jsonl", '{"prompt": "a", "prompt": "b"}', "`prompt` stands twice"),
         ("a.xlsx", "PK", "Save it as one of"),
     ],
 )
 def test_an_ambiguous_file_gets_a_message_that_names_the_cause(tmp_path, name, content, message):
     with pytest.raises(UserError, match=message):
         prompts_of(tmp_path, name, content)
+
+
+def test_a_cell_keeps_its_spaces_and_lines_and_may_be_long(tmp_path):
+    content = "id;prompt;notes\r\n1; Hi ;" + "x" * 200_000 + '\r\n2;"a,\r\nb";\r\n'
+    assert prompts_of(tmp_path, "a.csv", content) == [" Hi ", "a,\nb"]
 
 
 def test_a_column_can_be_chosen(tmp_path):
@@ -74,13 +88,3 @@ def test_prompts_past_the_limit_are_refused_unless_fewer_are_asked_for(tmp_path)
     with pytest.raises(UserError, match="over 100,000 prompts"):
         prompts_of(tmp_path, "a.txt", "Hi\n" * 100_001)
     assert prompts_of(tmp_path, "a.txt", "Hi\n" * 100_001, max_prompts=2) == ["Hi", "Hi"]
-
-
-def test_a_continuations_first_space_is_never_guessed(tmp_path):
-    (path := tmp_path / "a.csv").write_text("prompt, continuation, rating\nHi,  a book, 1\nHi, !, 0\n")
-    for read in (
-        lambda: load_generations(str(path), TaskConfig(name="t")),
-        lambda: load_ratings(str(path), "prompt", "rating", 9),
-    ):
-        with pytest.raises(UserError, match="line 2: the header has a space after each delimiter"):
-            read()

@@ -32,12 +32,12 @@ def _lines(message: str) -> str:
 
 
 def say(message: str, style: str | None = None) -> None:
-    """News of the work, at the lowest level that Python shows unasked."""
+    """Logs a note on the progress of the work. Its level is WARNING, the lowest that Python shows by default."""
     _LOG.warning(_lines(message), extra={"style": style})
 
 
 def warn(message: str) -> None:
-    """It points at the line that called dabexp."""
+    """The warning points at the line that called dabexp."""
     packages = [frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in walk_stack(currentframe())]
     warnings.warn(_lines(message), DabexpWarning, stacklevel=len(packages) - packages[::-1].index("dabexp") + 1)
 
@@ -50,11 +50,14 @@ class _Printer(logging.Handler):
 @contextmanager
 def terminal() -> Iterator[None]:
     """While a command runs, all that dabexp says goes to stderr, each time."""
-    before, others = (_LOG.handlers, _LOG.propagate), warnings.showwarning
+    before, show_other = (_LOG.handlers, _LOG.propagate), warnings.showwarning
     _LOG.handlers, _LOG.propagate = [_Printer()], False
 
     def show(message: Warning | str, category: type[Warning], *place: Any) -> None:
-        say(f"Warning: {message}", "yellow") if category is DabexpWarning else others(message, category, *place)
+        if category is DabexpWarning:
+            say(f"Warning: {message}", "yellow")
+        else:
+            show_other(message, category, *place)
 
     try:
         with warnings.catch_warnings(action="always", category=DabexpWarning):
@@ -80,11 +83,12 @@ def misses(rows: Sequence[Mapping[str, Any]]) -> int:
 def miss_line(rows: Sequence[Mapping[str, Any]], constraints: Sequence[Mapping[str, Any]] = ()) -> str:
     """`constraints` are settings, as a run stores them."""
     line = f"{misses(rows):,} of {len(rows):,} texts missed the constraint"
-    parts = [part for own in constraints for part in _parts(own) if part.get("kind")]
+    parts = [part for constraint in constraints for part in _parts(constraint) if part.get("kind")]
     if not (parts and misses(rows)):
         return f"{line}."
     tips = ["another method or more method.steps", "a greater length"]
-    tips += ["a lower threshold"] * any(part.get("threshold") is not None and not part.get("between") for part in parts)
+    if any(part.get("threshold") is not None and not part.get("between") for part in parts):
+        tips.append("a lower threshold")
     return f"{line}, which asks for {' and '.join(dict.fromkeys(map(_demand, parts)))}. Try {', or '.join(tips)}."
 
 

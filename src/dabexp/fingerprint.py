@@ -109,6 +109,7 @@ def _has_siblings(target: type | FunctionType) -> bool:
 
 
 def _with_imports(modules: list[Any]) -> list[Any]:
+    """The modules, and those of the user's that they import, directly or not."""
     found = list(modules)
     for module in found:
         for value in list(vars(module).values()):
@@ -130,14 +131,14 @@ def _compiled(target: Any, seen: set[int]) -> bytes:
             for name, member in members.items()
             if name[:1] != "_" or callable(member)
         ]
-        own = target.__qualname__
+        body = target.__qualname__
     else:
         codes = list(_nested(target.__code__))
         used = [target.__globals__.get(name) for code in codes for name in code.co_names]
         used += [*(cell.cell_contents for cell in target.__closure__ or ()), *(target.__defaults__ or ())]
-        own = digest([[code.co_code.hex(), code.co_names, [_constant(c) for c in code.co_consts]] for code in codes])
-    local = [one for one in used if isinstance(one, type | FunctionType) and one.__module__ == target.__module__]
-    return own.encode() + repr(list(map(_constant, used))).encode() + b"".join(_compiled(part, seen) for part in local)
+        body = digest([[code.co_code.hex(), code.co_names, [_constant(c) for c in code.co_consts]] for code in codes])
+    local = [part for part in used if isinstance(part, type | FunctionType) and part.__module__ == target.__module__]
+    return body.encode() + repr(list(map(_constant, used))).encode() + b"".join(_compiled(part, seen) for part in local)
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:

@@ -77,7 +77,7 @@ def test_yaml_gives_the_rules_that_python_does():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("count: {unit: words}\ncount: {unit: lines}", "`count` stands twice"),
+        ("count: {unit: words}\ncount: {unit: lines}", 'line 2: found duplicate key "count"'),
         ("cuont: {unit: words}", "rule=cuont is unknown"),
         ("count: {max: 3}", "needs `unit`"),
         ("count: {unit: words, most: 3}", "no setting most"),
@@ -91,6 +91,13 @@ def test_yaml_gives_the_rules_that_python_does():
         ("function: no.such", None),
         ("[" * 30 + "]" * 30, "20 deep"),
         ("[" + "json, " * 1001 + "]", "1,000 rules"),
+        ("forbid: very, terrible", r'\["very", "terrible"\] for several, or \["very, terrible"\] for one'),
+        ("keywords: rain;sun", r'\["rain", "sun"\] for several'),
+        ("keywords: {words: [rain], forbidden: 'a,b'}", r'\["a", "b"\] for several'),
+        ("choice: yes, no", r'\["yes", "no"\] for several'),
+        ("forbid: {words: very, terrible}", "no setting terrible"),
+        ("choice: [true, false]", "Put it in quotes"),
+        ("function: {name: operator.is_, threshold: high}", "must be float"),
         ("no commas", "is no rule"),
     ],
     ids=lambda value: str(value)[:30],
@@ -100,7 +107,41 @@ def test_a_bad_rule_names_its_cause(text, cause):
         read(text)[0].identity()
 
 
-@pytest.mark.parametrize("rule", [{"function": "os.getcwd"}, {"json": "os.PathLike"}, {"json": "schema.json"}])
+def test_a_comma_that_separates_nothing_is_text():
+    stated = r"""
+    - forbid: ","
+    - forbid: 1,000
+    - forbid: ["well, well"]
+    - forbid: {patterns: 'a{1,3}'}
+    - starts_with: Dear Ann, hello
+    """
+    assert read(stated) == [
+        *(c.forbid([text]) for text in (",", "1,000", "well, well")),
+        c.forbid(patterns=["a{1,3}"]),
+        c.starts_with("Dear Ann, hello"),
+    ]
+
+
+def test_a_new_rule_needs_only_its_export(monkeypatch):
+    def framed(text: str, inside: c.Constraint) -> c.Constraint:
+        return c.starts_with(text) & inside & c.ends_with(text)
+
+    monkeypatch.setattr(c, "framed", framed, raising=False)
+    monkeypatch.setattr(c, "__all__", [*c.__all__, "framed"])
+    expected = [c.starts_with("7"), c.forbid(["no"]), c.ends_with("7")]
+    assert read("framed: {text: 7, inside: {forbid: no}}") == expected
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"function": "os.getcwd"},
+        {"json": "os.PathLike"},
+        {"json": "schema.json"},
+        {"classifier": "./model"},
+        {"described": {"description": "about tea", "name": str(Path(__file__).parent)}},
+    ],
+)
 def test_a_row_can_name_no_code_and_no_file(rule):
     with pytest.raises(UserError, match="line 2: A row of prompts cannot"):
         read_rules({"each": {"unit": "line", "rule": rule}}, "line 2")
@@ -124,11 +165,13 @@ def test_a_row_names_the_rules_that_it_missed_and_other_rules_make_another_run(r
 
 
 def test_a_file_of_rules_joins_a_classifier(run, models, tmp_path):
-    (tmp_path / "own").mkdir()
-    (tmp_path / "own/schema.json").write_text('{"type": "object", "properties": {"a": {}}, "required": ["a"]}')
+    (tmp_path / "nested").mkdir()
+    (tmp_path / "nested/schema.json").write_text('{"type": "object", "properties": {"a": {}}, "required": ["a"]}')
     field = f"[choice: [book, road], classifier: {{model: {models.bert}, label: positive}}]"
-    (tmp_path / "own/rules.yaml").write_text(f"json: {{schema: schema.json, fields: {{a: {field}}}}}")
-    (row,) = run("task=sentiment", "task.rules=own/rules.yaml", "method=search", "task.max_prompts=1", "task.length=24")
+    (tmp_path / "nested/rules.yaml").write_text(f"json: {{schema: schema.json, fields: {{a: {field}}}}}")
+    (row,) = run(
+        "task=sentiment", "task.rules=nested/rules.yaml", "method=search", "task.max_prompts=1", "task.length=24"
+    )
     assert list(json.loads(row["continuation"])) == ["a"]
     stored = json.loads(next(tmp_path.rglob("run.json")).read_text())["settings"]["constraint"]
     assert list(stored["parts"]) == ["classifier1", "json2"]

@@ -2,7 +2,6 @@
 
 import json
 import random
-from pathlib import Path
 
 import pytest
 import tiny
@@ -16,8 +15,6 @@ from dabexp.records import Record
 from dabexp.tasks import TaskConfig, collie, ifeval
 from dabexp.tasks.units import load_units
 
-DATA = Path(__file__).parents[3] / "shared/data/rules"
-needs_data = pytest.mark.skipif(not DATA.exists(), reason="needs ../shared/data")
 TEXTS = 300
 PROSE = [
     "The cat",
@@ -78,17 +75,45 @@ TASKS = [
     ("c11", [2, 3]),
     ("c12", [2, ["sat", "sat"]]),
 ]
+# Rows in each suite's form, with a text that passes and one that does not.
+COLLIE_ROWS = [
+    ("c04", 12, "The cat sat.", "The cat slept."),
+    (
+        "c05",
+        [11, ["sat", "by", "door"]],
+        "The old cat sat on the mat by the red door.",
+        "The cat sat on the old mat by the red door.",
+    ),
+    ("c06a", [4, 3], "The cat sat up.", "The cat sat down."),
+    ("c07", ["garden", "cat"], "A cat crossed the garden.", "A dog crossed the garden."),
+    ("c08", "It", "It rained. It poured. It stopped.", "It rained. We ran. It stopped."),
+    ("c09", [2, "is", "of", "the"], "Rain fell. We ran home.", "Rain fell. We ran to the house."),
+    ("c10", [2, 2, 4], "Rain fell. We ran home.", "Rain fell. We all ran home at once."),
+    ("c11", [2, 3], "Cold rain fell. We ran home.", "Rain fell. We ran home."),
+    ("c12", [2, ["fell", "home"]], "Rain fell. We ran home.", "Rain fell. We ran away."),
+]
+IFEVAL_ROWS = [
+    ({"keywords:forbidden_words": {"forbidden_words": ["can"]}}, "A candle", "I can't"),
+    ({"length_constraints:number_words": {"num_words": 4} | LESS}, "I do", "I don't know"),
+    ({"length_constraints:number_paragraphs": {"num_paragraphs": 2}}, "Rain\n***\nSun", "Rain\n\nSun"),
+    ({"detectable_format:number_bullet_lists": {"num_bullets": 2}}, "- rain\n- sun", "- rain\n- sun\n-snow"),
+    ({"startend:quotation": {}, "startend:end_checker": {"end_phrase": "Bye."}}, '"Well. Bye."', '"Well." Bye.'),
+    ({"detectable_format:title": {}, "punctuation:no_comma": {}}, "<<Rain>> It fell.", "<<Rain>> It fell, hard."),
+]
 
 
 @pytest.fixture
-def nltk(monkeypatch):
-    monkeypatch.setattr(pytest.importorskip("nltk").data, "path", [str(DATA / "nltk_data")])
+def nltk():
+    try:
+        pytest.importorskip("nltk").data.find("tokenizers/punkt_tab")
+    except LookupError:
+        pytest.skip("needs NLTK's sentence model: python -m nltk.downloader punkt_tab")
 
 
 def assert_implied(rules, passes, texts, engine):
     rule, (chain,) = joined(read_rules(rules, "row")).build(engine, ()), engine.chains("", 1)
-    kept = [text for text in texts if holds(rule, chain, text)]
-    assert kept and [text for text in kept if not passes(text)] == []
+    passing = [text for text in texts if holds(rule, chain, text)]
+    assert passing and [text for text in passing if not passes(text)] == []
 
 
 @pytest.fixture(scope="module")
@@ -96,8 +121,7 @@ def engine(models):
     return tiny.engine_for(models.gpt2)
 
 
-@needs_data
-@pytest.mark.parametrize(("name", "arguments", "pieces"), INSTRUCTIONS, ids=[own[0] for own in INSTRUCTIONS])
+@pytest.mark.parametrize(("name", "arguments", "pieces"), INSTRUCTIONS, ids=[name for name, *_ in INSTRUCTIONS])
 def test_an_instructions_rules_imply_the_checker(name, arguments, pieces, engine, nltk):
     pytest.importorskip("lm_eval.tasks.ifeval.utils")
     row, rng = {"prompt": "Hi", "instruction_id_list": [name], "kwargs": [arguments]}, random.Random(0)
@@ -112,8 +136,7 @@ def test_the_last_part_needs_a_word_and_may_end_in_bold(engine):
     assert [holds(rule, chain, f"A cat\n******\n{last}") for last in ("**A dog**", "**", "...")] == [True, False, False]
 
 
-@needs_data
-@pytest.mark.parametrize(("kind", "targets"), TASKS, ids=[own[0] for own in TASKS])
+@pytest.mark.parametrize(("kind", "targets"), TASKS, ids=[kind for kind, _ in TASKS])
 def test_a_tasks_rules_imply_the_checker(kind, targets, engine, nltk):
     row, rng = {"kind": kind, "targets": targets}, random.Random(0)
     pieces = [*PROSE, *MARKS, " isn't", " it's", " a", "\u2019s", "\u2014", *[" sat"] * 60, *[" can"] * 9]
@@ -123,27 +146,57 @@ def test_a_tasks_rules_imply_the_checker(kind, targets, engine, nltk):
     assert_implied(collie.rules_of(Record("row", row)), lambda text: checkers.passes_collie(row, text), texts, engine)
 
 
-@needs_data
-def test_collies_examples_pass_its_checker_and_no_other_rows(nltk):
-    rows = list(map(json.loads, (DATA / "collie.jsonl").read_text().splitlines()))
-    failed = [row["example"] for row in rows if not checkers.passes_collie(row, row["example"])]
-    assert len(failed) <= 1 and all("8\u20132" in text for text in failed)  # newer NLTK splits at the dash
-    assert not any(checkers.passes_collie(row, "Hello there.") for row in rows)
+def rules_of_row(row, suite):
+    (unit,) = load_units(TaskConfig(suite, [{"prompt": "Hi"} | row], suite=suite))
+    return read_rules(json.loads(unit.rules), unit.where)
 
 
-@needs_data
-@pytest.mark.parametrize(("suite", "rows", "impossible"), [("ifeval", 229, ["233", "236"]), ("collie", 162, [])])
-def test_every_row_has_rules(suite, rows, impossible):
-    """Two ask to repeat a request that holds what they forbid."""
-    units = load_units(TaskConfig(suite, str(DATA / f"{suite}.jsonl"), suite=suite))
-    assert len(units) == rows
-    refused = []
-    for unit in units:
-        try:
-            require_compatible(read_rules(json.loads(unit.rules), unit.where))
-        except UserError:
-            refused.append(unit.where.rpartition(" ")[2])
-    assert refused == impossible
+def kept(rules, texts, engine):
+    require_compatible(rules)
+    rule, (chain,) = joined(rules).build(engine, ()), engine.chains("", 1)
+    return [holds(rule, chain, text) for text in texts]
+
+
+@pytest.mark.parametrize(("kind", "targets", "good", "bad"), COLLIE_ROWS, ids=[row[0] for row in COLLIE_ROWS])
+def test_a_collie_rows_rules_tell_a_good_text_from_a_bad_one(kind, targets, good, bad, engine):
+    assert kept(rules_of_row({"kind": kind, "targets": targets}, "collie"), [good, bad], engine) == [True, False]
+
+
+def test_collies_checker_agrees(nltk):
+    for kind, targets, good, bad in COLLIE_ROWS:
+        row = {"kind": kind, "targets": targets}
+        assert [checkers.passes_collie(row, text) for text in (good, bad)] == [True, False], kind
+
+
+def ifeval_row(instructions):
+    return {"instruction_id_list": list(instructions), "kwargs": list(instructions.values())}
+
+
+@pytest.mark.parametrize(("instructions", "good", "bad"), IFEVAL_ROWS, ids=[" ".join(row[0]) for row in IFEVAL_ROWS])
+def test_an_ifeval_rows_rules_tell_a_good_text_from_a_bad_one(instructions, good, bad, engine):
+    assert kept(rules_of_row(ifeval_row(instructions), "ifeval"), [good, bad], engine) == [True, False]
+
+
+def test_every_instruction_gives_rules_that_agree():
+    for name, arguments, _ in INSTRUCTIONS:
+        rules = rules_of_row(ifeval_row({name: arguments}), "ifeval")
+        require_compatible(rules)
+        assert len(rules) > 1, name  # the first only asks for a word
+
+
+def test_a_request_to_repeat_what_it_forbids_is_refused():
+    row = ifeval_row({"combination:repeat_prompt": {"prompt_to_repeat": "Hi, you"}, "punctuation:no_comma": {}})
+    with pytest.raises(UserError, match="Hi, you"):
+        require_compatible(rules_of_row(row, "ifeval"))
+
+
+def test_a_row_that_asks_for_a_language_is_left_out_unless_asked_for(tmp_path):
+    rows = [ifeval_row({ifeval.LANGUAGE: {"language": "fr"}}), ifeval_row({"punctuation:no_comma": {"keyword": None}})]
+    path = tmp_path / "rows.jsonl"
+    path.write_text("\n".join(json.dumps(row | {"prompt": str(index)}) for index, row in enumerate(rows)))
+    for languages, prompts in [(None, ["1"]), (True, ["0", "1"])]:
+        units = load_units(TaskConfig("ifeval", str(path), suite="ifeval", languages=languages))
+        assert [unit.prompt for unit in units] == prompts
 
 
 def test_the_model_reads_a_subject_in_the_rules_place():
@@ -157,7 +210,9 @@ def test_the_model_reads_a_subject_in_the_rules_place():
 
 def test_the_schemas_experiment_runs_search_and_its_controls(cli, models, tmp_path):
     schemas = [{"enum": [[1], [2]]}, {"uniqueItems": True}]
-    (tmp_path / "schemas.jsonl").write_text("\n".join(json.dumps({"schema": own, "prompt": "Hi"}) for own in schemas))
+    (tmp_path / "schemas.jsonl").write_text(
+        "\n".join(json.dumps({"schema": schema, "prompt": "Hi"}) for schema in schemas)
+    )
     code, _, errors = cli("-m", "experiment=schemas", f"model.name={models.gpt2}", "task.length=12", "report=false")
     assert code == 0, errors
     passes = {}

@@ -66,7 +66,10 @@ Turns = tuple[tuple[str, ...], ...]  # each one's role, its content, and any fur
 
 
 def as_messages(turns: Turns) -> list[dict[str, Any]]:
-    return [{"role": role, "content": said} | (json.loads(*more) if more else {}) for role, said, *more in turns]
+    return [
+        {"role": role, "content": content} | (json.loads(other_fields[0]) if other_fields else {})
+        for role, content, *other_fields in turns
+    ]
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,7 @@ class Unit:
     is_conversation: bool = False
     has_own_keywords: bool = False  # from its row of the file, and no topic's
     references: tuple[str, ...] = ()  # what people wrote for it
-    rules: str = ""  # its row's own, as JSON
+    rules: str = ""  # those of its row, as JSON
     published: str = ""  # what its suite's checker reads of its row, as JSON
 
     @property

@@ -19,8 +19,10 @@ SUBJECTS = (
     *("a school", "a forest", "a scientist", "a harbour", "a festival"),
 )
 _SENTENCES = 3  # where a paragraph may have any number
-_SPLIT = r"(?i)'|\b(?:cannot|gimme|gonna|gotta|lemme|wanna)\b"  # NLTK makes two words of these
-_UNSURE = (
+_CONTRACTION = r"(?i)'|\b(?:cannot|gimme|gonna|gotta|lemme|wanna)\b"  # NLTK makes two words of these
+_FORBIDDEN_BY_KIND = {"c05": [_CONTRACTION], "c10": [_CONTRACTION], "c07": ["-"]}
+# Marks, and places for marks, at which NLTK may split a text otherwise than the rules do.
+_AMBIGUOUS = (
     r"[^\p{Latin}\d ,.'-]",
     r"\A\W",
     r" [ ,.'-]",
@@ -29,7 +31,9 @@ _UNSURE = (
     r"\.\S|\. \P{Lu}",
     rf"{SHORTENED}\.",
 )
-_TALK = r"\A(?:Here|Sure|Certainly|Hello)\b|(?i:\b(?:paragraph|sentence)s?\b)"  # of the task, in place of doing it
+# Talk about the task, in place of doing it.
+_TASK_TALK = r"\A(?:Here|Sure|Certainly|Hello)\b|(?i:\b(?:paragraph|sentence)s?\b)"
+# NLTK cuts "can't" into "ca" and "n't", and a task may ask for such a half.
 _NEGATED = {"ca": "can't", "wo": "won't", "n't": ["don't", "didn't", "doesn't", "isn't", "wasn't", "can't", "won't"]}
 
 
@@ -41,14 +45,14 @@ def rules_of(record: Record) -> Rules:
     except (TypeError, ValueError, IndexError, AttributeError):
         raise UserError(f"{record.where}: {targets!r:.80} are no targets of the kind {kind}.") from None
     # A task's own words are written as they are, whatever marks they hold.
-    words = [f"a {word}{'.' * (kind == 'c12')}" for word in _words(targets) if kind != "c09"]
-    unsure = [*_UNSURE, _TALK, *[_SPLIT] * (kind in ("c05", "c10")), *["-"] * (kind == "c07")]
+    words = [f"{word}." if kind == "c12" else word for word in _words(targets) if kind != "c09"]
+    patterns = [*_AMBIGUOUS, _TASK_TALK, *_FORBIDDEN_BY_KIND.get(kind, [])]
     return [
         *rules,
         _count("sentences", sentences, sentences),
         {"occurs": {"pattern": r"\.(?!\S)", "min": 0, "max": sentences}},
         {"ends_with": "."},
-        {"forbid": {"patterns": [pattern for pattern in unsure if not _is_in(pattern, words)]}},
+        {"forbid": {"patterns": [pattern for pattern in patterns if not _forbids_any(pattern, words)]}},
     ]
 
 
@@ -67,8 +71,10 @@ def _is_noun(word: str) -> bool:
     return len(word) > 4 and word.isalpha() and ("NOUN" in classes if classes else word[0].isupper())
 
 
-def _is_in(pattern: str, words: list[str]) -> bool:
-    return any(regex.search(pattern, own) for word in words for own in (word, word[2:] * (pattern == _TALK)))
+def _forbids_any(pattern: str, words: list[str]) -> bool:
+    """Whether the pattern would forbid one of the words, in the middle of a sentence or, for `_TASK_TALK`, first."""
+    in_sentence = [f"a {word}" for word in words]
+    return any(regex.search(pattern, text) for text in in_sentence + (words if pattern == _TASK_TALK else []))
 
 
 def _words(targets: Any) -> list[str]:
@@ -92,7 +98,7 @@ def _each(unit: str, rule: Any) -> dict[str, Any]:
 
 def _placed(count: int, words: list[str]) -> Rules:
     given = dict(zip(POSITIONS, words, strict=True))
-    rules = [{"choice": [_bare(given[at])]} if at in given else None for at in range(max(POSITIONS) + 1)]
+    rules = [{"choice": [_bare(given[index])]} if index in given else None for index in range(max(POSITIONS) + 1)]
     return [_count("words", count, count), {"each": {"unit": "word", "in_order": rules}}]
 
 
@@ -116,12 +122,12 @@ def _last_words(words: list[str]) -> Rules:
 # The number of sentences, and the other rules.
 _KINDS: dict[str, Callable[[Any], tuple[int, Rules]]] = {
     "c04": lambda size: (1, [_count("characters", size, size)]),
-    "c05": lambda own: (1, _placed(*own)),
-    "c06a": lambda own: (1, [_count("words", own[0]), _each("word", _count("characters", 0, own[1]))]),
+    "c05": lambda targets: (1, _placed(*targets)),
+    "c06a": lambda targets: (1, [_count("words", targets[0]), _each("word", _count("characters", 0, targets[1]))]),
     "c07": lambda words: (1, _keywords(words)),
     "c08": lambda word: (_SENTENCES, [_each("sentence", {"starts_with": f"{_bare(word)} "})]),
-    "c09": lambda own: (own[0], _without(own[1:])),
-    "c10": lambda own: (own[0], [_each("sentence", _count("words", own[1], own[2]))]),
-    "c11": lambda own: (own[0], [_each("sentence", _count("words", own[1]))]),
-    "c12": lambda own: (own[0], _last_words(own[1])),
+    "c09": lambda targets: (targets[0], _without(targets[1:])),
+    "c10": lambda targets: (targets[0], [_each("sentence", _count("words", targets[1], targets[2]))]),
+    "c11": lambda targets: (targets[0], [_each("sentence", _count("words", targets[1]))]),
+    "c12": lambda targets: (targets[0], _last_words(targets[1])),
 }

@@ -25,15 +25,17 @@ def instructions_of(record: Record) -> list[tuple[str, dict[str, Any]]]:
         isinstance(names, list) and isinstance(given, list) and len(names) == len(given),
         f"{record.where}: 'instruction_id_list' and 'kwargs' must be lists of one length.",
     )
-    require(all(isinstance(own, dict) for own in given), f"{record.where}: each of 'kwargs' must be an object.")
-    stated = [{key: value for key, value in own.items() if value is not None} for own in given]
-    for key, value in (pair for own in stated for pair in own.items() if pair[0].endswith("relation")):
+    require(
+        all(isinstance(arguments, dict) for arguments in given), f"{record.where}: each of 'kwargs' must be an object."
+    )
+    stated = [{key: value for key, value in arguments.items() if value is not None} for arguments in given]
+    for key, value in (pair for arguments in stated for pair in arguments.items() if pair[0].endswith("relation")):
         require_choice(f"{record.where}: {key}", value, ["at least", "less than"])
     return list(zip(map(str, names), stated, strict=True))
 
 
 def rules_of(record: Record) -> list[dict[str, Any]]:
-    row = _Row([(name.partition(":")[2], own) for name, own in instructions_of(record)])
+    row = _Row([(name.partition(":")[2], arguments) for name, arguments in instructions_of(record)])
     rules = [_count("words", 1)]
     for name, arguments in row.instructions:
         require_choice(f"{record.where}: instruction", name, _INSTRUCTIONS)
@@ -41,7 +43,7 @@ def rules_of(record: Record) -> list[dict[str, Any]]:
             rules += _INSTRUCTIONS[name](row, **arguments)
         except (TypeError, AttributeError):
             raise UserError(f"{record.where}: {name} does not take the arguments {arguments!r:.100}.") from None
-    return [rule for at, rule in enumerate(rules) if rule not in rules[:at]]
+    return [rule for index, rule in enumerate(rules) if rule not in rules[:index]]
 
 
 @dataclass
@@ -61,7 +63,10 @@ class _Row:
         return '"' * self.has("quotation")
 
     def at_least(self, words: int) -> Rules:
-        is_short = any("less than" in (own.get("relation"), own.get("let_relation")) for _, own in self.instructions)
+        is_short = any(
+            "less than" in (arguments.get("relation"), arguments.get("let_relation"))
+            for _, arguments in self.instructions
+        )
         if not is_short and not self.has("constrained_response"):
             yield _count("words", words)
 
@@ -117,9 +122,9 @@ def _number_words(row: _Row, num_words: int, relation: str) -> Rules:
         yield _count("words", num_words)
     else:
         least = [
-            own["num_words"]
-            for name, own in row.instructions
-            if own.get("relation") == "at least" and "num_words" in own
+            arguments["num_words"]
+            for name, arguments in row.instructions
+            if arguments.get("relation") == "at least" and "num_words" in arguments
         ]
         yield _count("words", 0, min(max([num_words * 9 // 10, *least]), num_words - 1))
         yield _occurs(r"\w+", 0, num_words - 1)
@@ -127,10 +132,10 @@ def _number_words(row: _Row, num_words: int, relation: str) -> Rules:
 
 def _parts(mark: str, parts: int) -> Rules:
     """The mark stands on a line of its own, with words on both sides."""
-    own = _literal(mark)
-    yield _occurs(rf"\n{own}\n", parts - 1, parts - 1)
-    yield _forbid(rf"[^\n]{own}", rf"{own}[^\n]", rf"\A\W*{own}", rf"{own}\W*{own}")
-    yield {"regex": rf"(?s)(?:.*\n{own}\n){{{parts - 1}}}.*\w.*"}
+    divider = _literal(mark)
+    yield _occurs(rf"\n{divider}\n", parts - 1, parts - 1)
+    yield _forbid(rf"[^\n]{divider}", rf"{divider}[^\n]", rf"\A\W*{divider}", rf"{divider}\W*{divider}")
+    yield {"regex": rf"(?s)(?:.*\n{divider}\n){{{parts - 1}}}.*\w.*"}
 
 
 def _first_word(row: _Row, num_paragraphs: int, nth_paragraph: int, first_word: str) -> Rules:

@@ -7,7 +7,7 @@ from typing import Any
 from dabexp.errors import require, require_choice
 from dabexp.records import Record, read_records
 from dabexp.tasks import MAX_TEXTS, TaskConfig, Unit
-from dabexp.tasks.rows import read_prompt, read_with_keywords, takes_own_keywords
+from dabexp.tasks.rows import read_prompt, read_with_keywords, uses_row_keywords
 from dabexp.tasks.topics import keywords_by_topic
 
 
@@ -20,14 +20,14 @@ def load_generations(source: str, task: TaskConfig, wants_keywords: bool = False
     pairs = list(islice(_continuations(source, task), MAX_TEXTS + 1))
     require(pairs, f"{source} holds no generations.")
     require(len(pairs) <= MAX_TEXTS, f"{source} has over {MAX_TEXTS:,} generations. Split it.")
-    own = takes_own_keywords([record for record, _ in pairs], task, wants_keywords)
+    has_row_keywords = uses_row_keywords([record for record, _ in pairs], task, wants_keywords)
     for record, continuation in pairs:
-        topic = None if own else _topic(record, list(topics))
-        prompt = read_with_keywords(record, task) if own else read_prompt(record, task.column)
+        topic = None if has_row_keywords else _topic(record, list(topics))
+        prompt = read_with_keywords(record, task) if has_row_keywords else read_prompt(record, task.column)
         index = indices.setdefault((prompt["prompt"], prompt.get("history"), prompt.get("keywords")), len(indices))
         if task.max_prompts is None or index < task.max_prompts:
-            facts: dict[str, Any] = {"keywords": topics.get(topic)} | prompt
-            unit = units.setdefault((index, topic), Unit(index, topic, **facts))
+            fields: dict[str, Any] = {"keywords": topics.get(topic)} | prompt
+            unit = units.setdefault((index, topic), Unit(index, topic, **fields))
             generations.setdefault(unit, []).append(continuation)
     return generations
 
@@ -39,7 +39,7 @@ def _continuations(source: str, task: TaskConfig) -> Iterator[tuple[Record, str]
             require(isinstance(entries, list), f"{record.where}: 'generations' must be a list.")
             yield from ((record, Record(record.where, {"text": entry}).text("text")) for entry in entries)
         else:
-            yield record, record.continuation("continuation")
+            yield record, record.text("continuation")
 
 
 def _topic(record: Record, topics: list[str | None]) -> str | None:

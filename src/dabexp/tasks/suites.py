@@ -18,16 +18,16 @@ def is_wanted(record: Record, task: TaskConfig) -> bool:
 
 
 def read_rules(record: Record, task: TaskConfig) -> dict[str, Any]:
-    """Its fields of `Unit`."""
+    """The fields `rules` and `published` of `Unit`."""
     if task.suite is None:
         rules = _structured(record, COLUMN) if record.has(COLUMN) else None
-        return {"rules": _as_text(rules, record)} if rules else {}
+        return {"rules": _as_json(rules, record)} if rules else {}
     if task.suite == "schemas":
         published = {"schema": _schema(record)}
-        return {"rules": _as_text({"json": published}, record), "published": json.dumps(published)}
+        return {"rules": _as_json({"json": published}, record), "published": json.dumps(published)}
     rules = (ifeval if task.suite == "ifeval" else collie).rules_of(record)
     published = {column: record.value(column) for column in _PUBLISHED[task.suite]}
-    return {"rules": _as_text(rules, record), "published": json.dumps(published)}
+    return {"rules": _as_json(rules, record), "published": json.dumps(published)}
 
 
 def with_request(record: Record, task: TaskConfig, number: int) -> Record:
@@ -44,17 +44,17 @@ def with_request(record: Record, task: TaskConfig, number: int) -> Record:
 
 
 def _schema(record: Record) -> Any:
-    """JSONSchemaBench's own files hold it as text."""
+    """JSONSchemaBench's files hold the schema as text, under `json_schema`."""
     return _structured(record, "json_schema" if record.has("json_schema") else "schema", is_json=True)
 
 
 def _structured(record: Record, column: str, is_json: bool = False) -> Any:
-    """A table's cell holds it as text."""
+    """A list or a mapping, which a table's cell holds as YAML or JSON."""
     value = record.value(column)
     return parse_document(value, f"{record.where}, '{column}'", is_json) if isinstance(value, str) else value
 
 
-def _as_text(rules: Any, record: Record) -> str:
+def _as_json(rules: Any, record: Record) -> str:
     try:
         return json.dumps(rules)
     except (TypeError, ValueError, RecursionError):

@@ -10,7 +10,7 @@ from dabexp.arguments import as_python
 from dabexp.errors import require, require_choice
 from dabexp.records import Record, read_records
 from dabexp.tasks import MAX_PROMPTS, MAX_TEXTS, TaskConfig, Unit, suites
-from dabexp.tasks.rows import COLUMN, messages_of, read_prompt, read_with_keywords, takes_own_keywords
+from dabexp.tasks.rows import COLUMN, messages_of, read_prompt, read_with_keywords, uses_row_keywords
 from dabexp.tasks.topics import keywords_by_topic
 
 PROMPT_SETS = Path(__file__).parent / "prompts"
@@ -19,23 +19,26 @@ PROMPT_SETS = Path(__file__).parent / "prompts"
 def load_units(task: TaskConfig, wants_keywords: bool = False) -> list[Unit]:
     """Topic by topic, each with every prompt. Prompts that bring their own keywords have no topic."""
     topics, records = keywords_by_topic(task), _prompt_records(task)
-    own = takes_own_keywords(records, task, wants_keywords)
+    has_row_keywords = uses_row_keywords(records, task, wants_keywords)
     require(records, f"{task.prompts} holds no prompts.")
     require(len(records) <= MAX_PROMPTS, f"{task.prompts} has over {MAX_PROMPTS:,} prompts. Set task.max_prompts.")
-    texts = len(records) * (1 if own else len(topics)) * task.samples
+    texts = len(records) * (1 if has_row_keywords else len(topics)) * task.samples
     require(texts <= MAX_TEXTS, f"The run has {texts:,} samples, and the limit is {MAX_TEXTS:,}. Split the prompts.")
-    prompts = [
-        suites.read_rules(record, task)
-        | (read_with_keywords(record, task) if own else read_prompt(suites.with_request(record, task, at), task.column))
-        for at, record in enumerate(records)
-    ]
-    if own:
+    prompts = [_unit_fields(record, index, task, has_row_keywords) for index, record in enumerate(records)]
+    if has_row_keywords:
         return [Unit(index, None, **prompt) for index, prompt in enumerate(prompts)]
     return [
         Unit(index, topic, keywords=keywords, **prompt)
         for topic, keywords in topics.items()
         for index, prompt in enumerate(prompts)
     ]
+
+
+def _unit_fields(record: Record, index: int, task: TaskConfig, has_row_keywords: bool) -> dict[str, Any]:
+    rules = suites.read_rules(record, task)
+    if has_row_keywords:
+        return rules | read_with_keywords(record, task)
+    return rules | read_prompt(suites.with_request(record, task, index), task.column)
 
 
 def given_prompts(prompts: Any) -> list[Any] | str:
@@ -87,7 +90,8 @@ def _is_row(prompt: Any, column: str) -> bool:
 def _prompt_records(task: TaskConfig) -> list[Record]:
     if isinstance(task.prompts, list):
         given = (row if _is_row(row, task.column) else {task.column: row} for row in task.prompts)
-        return list(islice((Record(f"prompt {at + 1}", row) for at, row in enumerate(given)), task.max_prompts))
+        records = (Record(f"prompt {number}", row) for number, row in enumerate(given, start=1))
+        return list(islice(records, task.max_prompts))
     sets = {path.stem: path for path in sorted(PROMPT_SETS.iterdir())}
     if task.prompts is None:
         require_choice("task.prompt_set", task.prompt_set, sets)
