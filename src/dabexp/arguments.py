@@ -59,7 +59,7 @@ def hints_of(target: Any) -> dict[str, Any]:
     for key, hint in get_type_hints(target).items():
         if get_origin(hint) is Unpack:
             hints |= get_type_hints(get_args(hint)[0])
-        elif key != "return" and get_origin(hint) is not ClassVar:
+        elif key != "return" and ClassVar not in (hint, get_origin(hint)):
             hints[key] = hint
     return hints
 
