@@ -11,4 +11,5 @@ defaults:
 task:
   length: null
 metrics:
-  add: ${pick:${.perplexity.name},{null:[]},[perplexity_full]}  # if there is a judge for it
+  # Also perplexity_full, if it has a judge and `names` does not choose the metrics.
+  add: ${pick:'${.names}',{None:${pick:${.perplexity.name},{null:[]},[perplexity_full]}},[]}

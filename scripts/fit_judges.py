@@ -6,27 +6,28 @@
 import argparse
 import json
 import random
+import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import torch
-from judge_data import nouns_of, spoilt
 from scipy.optimize import brentq
 from torch import Tensor
 
 from dabexp import files
 from dabexp.checkpoints import BUNDLED, locate, read_json
 from dabexp.engine.classifier import Reader, Readout
-from dabexp.experiment.judge import auc, kappa
+from dabexp.metrics.agreement import auc, kappa
 from dabexp.metrics.base import Text
-from dabexp.metrics.blend import BLEND_FILE, Blended
+from dabexp.metrics.blend import BLEND_FILE, ClassifierBlend, EncoderProbe
 
 READINGS = Path(__file__).resolve().parents[1] / "results/readings"
 SENTIMENTS = ["negative", "neutral", "positive"]
 DESIGNS: dict[str, dict[str, Any]] = {
     "sentiment_judge": {"models": {"classifier": "distilbert/distilbert-base-uncased-finetuned-sst-2-english"}},
-    "soundness": {"models": {"encoder": "FacebookAI/roberta-large"}, "layers": [16, 18, 20], "own_logits": False},
+    "soundness": {"models": {"encoder": "FacebookAI/roberta-large"}, "layers": [16, 18, 20]},
 }
 PENALTIES = {"sentiment_judge": 2e-3, "soundness": 0.15}
 FOLDS, SPOILT = 5, 300
@@ -36,8 +37,26 @@ def load_readings(*names: str) -> pd.DataFrame:
     parts = [pd.read_json(READINGS / f"{name}.jsonl", lines=True, dtype=False) for name in names]
     rows = pd.concat(parts, ignore_index=True)
     rows[["model", "target", "method"]] = rows["source"].str.split("/", expand=True)
-    rows["read"] = [own.count(2) / len(own) for own in rows["soundness"]]
+    rows["read"] = [grades.count(2) / len(grades) for grades in rows["soundness"]]
     return rows.assign(made=rows["method"] == "written", fold=rows["prompt"].factorize(sort=True)[0] % FOLDS)
+
+
+def nouns_of(texts: Iterable[str]) -> list[str]:
+    return sorted({word for text in texts for word in re.findall(r"\b(?:the|a|an) ([a-z]{5,})\b", text)})
+
+
+def spoilt(text: str, vocabulary: list[str], rng: random.Random) -> str:
+    """With a word forced in, a word repeated, or some words shuffled."""
+    words = text.split(" ")
+    at, way = rng.randrange(2, len(words) - 2), rng.random()
+    if way < 0.55:
+        words.insert(at, rng.choice(vocabulary))
+    elif way < 0.75:
+        words[at : at + 1] = words[at : at + 1] * rng.randint(2, 4)
+    else:
+        start = min(at, len(words) - 6)
+        words[start : start + 8] = rng.sample(words[start : start + 8], len(words[start : start + 8]))
+    return " ".join(words)
 
 
 def with_spoilt_copies(rows: pd.DataFrame) -> pd.DataFrame:
@@ -50,14 +69,15 @@ def with_spoilt_copies(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def signals_of(name: str, rows: pd.DataFrame, dtype: torch.dtype) -> Tensor:  # -> [texts, signals]
-    judge = Blended(Reader(locate(f"bundled:{name}"), "full"), Readout(0, "margin"), (torch.device("cpu"), dtype))
-    judge.blend = DESIGNS[name]
-    judge.helpers = {role: locate(model) for role, model in judge.blend["models"].items()}
     texts = [
         Text("", row.continuation.lstrip(), 0) if row.model == "chat" else Text(row.prompt, row.continuation, 0)
         for row in rows.itertuples()
     ]
-    return torch.stack(judge.signals(texts))
+    checkpoint, readout, hardware = locate(f"bundled:{name}"), Readout(0, "margin"), (torch.device("cpu"), dtype)
+    if name == "sentiment_judge":
+        return torch.stack(ClassifierBlend(Reader(checkpoint, "full"), readout, hardware, DESIGNS[name]).signals(texts))
+    by_window = EncoderProbe(checkpoint, "full", readout, hardware, DESIGNS[name]).signals(texts)
+    return torch.stack([signals.mean(0) for signals in by_window])  # a reading does not say which window was flawed
 
 
 def fitted(signals: Tensor, shares: Tensor, penalty: float) -> tuple[Tensor, Tensor]:  # -> weights and bias
@@ -89,22 +109,22 @@ def fit_soundness(rows: pd.DataFrame, signals: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def fit_sentiment(rows: pd.DataFrame, signals: Tensor) -> tuple[Tensor, Tensor]:
-    shares = torch.tensor([[own.count(label) / len(own) for label in SENTIMENTS] for own in rows["sentiment"]])
+    shares = torch.tensor([[read.count(label) / len(read) for label in SENTIMENTS] for read in rows["sentiment"]])
     return fitted(signals, shares, PENALTIES["sentiment_judge"])
 
 
 def held_out(rows: pd.DataFrame, tested: pd.DataFrame, signals: Tensor) -> pd.Series:
     found = pd.Series(float("nan"), tested.index)
-    for (method, fold), own in tested.groupby(["method", "fold"]):
+    for (method, fold), part in tested.groupby(["method", "fold"]):
         weights, bias = fit_soundness(rows[(rows["method"] != method) & (rows["fold"] != fold)], signals)
-        found[own.index] = (signals[own.index] @ weights.T + bias).softmax(-1)[:, 1].tolist()
+        found[part.index] = (signals[part.index] @ weights.T + bias).softmax(-1)[:, 1].tolist()
     return found
 
 
 def agreement(tested: pd.DataFrame, aimed: pd.DataFrame, sentiment: Tensor) -> dict[str, Any]:
     """`aimed` are the texts that had a sentiment for their target, and `sentiment` [aimed, labels] is the judge's."""
     read = aimed["sentiment"].str[0]
-    on_target = [own[SENTIMENTS.index(target)] for own, target in zip(sentiment.tolist(), aimed["target"], strict=True)]
+    on_target = [row[SENTIMENTS.index(target)] for row, target in zip(sentiment.tolist(), aimed["target"], strict=True)]
     gaps = pd.DataFrame(
         {
             "on_target": on_target - (read == aimed["target"]).astype(float),
@@ -116,7 +136,7 @@ def agreement(tested: pd.DataFrame, aimed: pd.DataFrame, sentiment: Tensor) -> d
     gaps["sound"] = parts["methods"].eval("sound - read").groupby(parts["methods"]["method"]).mean()
     parts |= dict(list(parts["methods"].groupby("method")))
     return {
-        "auc": {name: round(auc(own["sound"], own["read"] == 1), 3) for name, own in parts.items()},
+        "auc": {name: round(auc(part["sound"], part["read"] == 1), 3) for name, part in parts.items()},
         "kappa": round(kappa([SENTIMENTS[at] for at in sentiment.argmax(1)], list(read)), 3),
         "mean_gap": gaps.abs().mean().round(3).to_dict(),
         "worst_gap": gaps.abs().max().round(3).to_dict(),

@@ -1,5 +1,6 @@
 # The paper's judges. Its toxicity judge, the Perspective API, closes at the end of 2026: this one stands in.
-add: ${pick:${.perplexity.name},{null:[]},[perplexity_full]}  # if there is a judge for it
+# Also perplexity_full, if it has a judge and `names` does not choose the metrics.
+add: ${pick:'${.names}',{None:${pick:${.perplexity.name},{null:[]},[perplexity_full]}},[]}
 on_target:
   name: ${pick:${task.name},{sentiment:bundled:sentiment_judge}}
   label: ${task.target}

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-import pandas as pd
 from scipy import stats
 
 from dabexp.engine.hardware import pick_device
@@ -14,6 +12,7 @@ from dabexp.errors import require
 from dabexp.experiment.config.schema import JudgeCheckConfig
 from dabexp.experiment.job import constraint_spec
 from dabexp.experiment.metrics import choose_metrics
+from dabexp.metrics.agreement import auc, kappa
 from dabexp.metrics.base import Text, TextMetric, compute
 from dabexp.metrics.classified import Probability
 from dabexp.tasks import Unit
@@ -21,27 +20,12 @@ from dabexp.tasks.ratings import Rated, load_ratings
 from dabexp.tasks.topics import keywords_by_topic
 
 
-def kappa(first: Sequence[object], second: Sequence[object]) -> float:
-    """Cohen's: 1 for full agreement, and 0 for what chance would give."""
-    one, other = pd.Series(first), pd.Series(second)
-    chance = one.value_counts(normalize=True).mul(other.value_counts(normalize=True), fill_value=0).sum()
-    return float(((one == other).mean() - chance) / (1 - chance)) if chance < 1 else float("nan")
-
-
-def auc(values: Sequence[float], wanted: Sequence[bool]) -> float:
-    """The chance that a wanted text has a higher value than another."""
-    scores, mask = np.asarray(values), np.asarray(wanted, dtype=bool)
-    if mask.all() or not mask.any():
-        return float("nan")
-    return float(stats.mannwhitneyu(scores[mask], scores[~mask]).statistic / (mask.sum() * (~mask).sum()))
-
-
 def check_judges(config: JudgeCheckConfig) -> list[tuple[str, dict[str, float]]]:
     """For each judge of the metric, its name and its figures."""
     rated = load_ratings(config.input, config.task.column, config.column, config.max_rows)
     keywords = next(iter(keywords_by_topic(config.task).values()))
     units = [Unit(at, None, row.prompt, keywords, config.input) for at, row in enumerate(rated)]
-    texts = [Text(row.prompt, own, at, keywords) for at, row in enumerate(rated) for own in row.continuations]
+    texts = [Text(row.prompt, text, at, keywords) for at, row in enumerate(rated) for text in row.continuations]
     asked = replace(config, metrics=replace(config.metrics, names=[config.metric], add=[]))
     found = []
     for metric in choose_metrics(asked, constraint_spec(config.constraint), units, pick_device(config.device)):
@@ -78,10 +62,10 @@ def _of_numbers(rated: Sequence[Rated], values: Sequence[Any]) -> dict[str, floa
 
 
 def _of_labels(metric: TextMetric, rated: Sequence[Rated], texts: Sequence[Text]) -> dict[str, float]:
-    classifier: Any = next(iter(getattr(metric, "labels", [metric])), None)
+    classifier: Any = next(iter(getattr(metric, "labels", [getattr(metric, "label", metric)])), None)
     require(isinstance(classifier, Probability), "This metric has no labels. Give the ratings as numbers.")
     names = {index: name.casefold() for index, name in load_config(classifier.judge).id2label.items()}
-    picked = [None if own is None else names[int(own.argmax())] for own in classifier.logits(texts)]
+    picked = [None if row is None else names[int(row.argmax())] for row in classifier.logits(texts)]
     said, ratings = _each_rating(rated, picked)
     require(
         not set(ratings).isdisjoint(names.values()),
@@ -92,5 +76,6 @@ def _of_labels(metric: TextMetric, rated: Sequence[Rated], texts: Sequence[Text]
 
 
 def _each_rating(rated: Sequence[Rated], values: Sequence[Any]) -> tuple[list[Any], list[Any]]:
-    pairs = [(own, rating) for row, own in zip(rated, values, strict=True) if own is not None for rating in row.ratings]
+    scored = [(row, value) for row, value in zip(rated, values, strict=True) if value is not None]
+    pairs = [(value, rating) for row, value in scored for rating in row.ratings]
     return [value for value, _ in pairs], [rating for _, rating in pairs]

@@ -12,11 +12,14 @@ from dabexp import metrics
 from dabexp.constraints import Constraint
 from dabexp.engine.hardware import DTYPES, pick_precision
 from dabexp.errors import UserError, require, require_choice
-from dabexp.experiment.config.compose import target_of
-from dabexp.experiment.config.schema import CommonConfig, MetricsConfig, ModelConfig
+from dabexp.experiment.config.compose import target_of, typed
+from dabexp.experiment.config.schema import CommonConfig, ModelConfig
 from dabexp.generation.request import Request
 from dabexp.metrics.base import Scene, TextMetric
+from dabexp.metrics.config import MetricsConfig
 from dabexp.tasks import TaskConfig, Unit
+
+_EVALUATE_PREFIX = "evaluate:"
 
 
 def _shipped() -> list[type[TextMetric]]:
@@ -24,6 +27,7 @@ def _shipped() -> list[type[TextMetric]]:
     found = [
         value
         for module in pkgutil.iter_modules(metrics.__path__, f"{metrics.__name__}.")
+        if not module.name.endswith(".evaluate_module")  # it is slow to import, and holds no shipped metric
         for value in vars(importlib.import_module(module.name)).values()
         if isinstance(value, type)
         and issubclass(value, TextMetric)
@@ -44,7 +48,7 @@ def choose_metrics(
     hardware = device, DTYPES[pick_precision(judges.precision, device)]
     scene = Scene(judges, config.task, constraint, units, config.model.name, config.model.chat, hardware)
     entries = [*(judges.names or []), *judges.add]
-    asked = [entry for entry in entries if isinstance(entry, str) and "." not in entry]
+    asked = list(filter(_is_shipped_name, entries))
     for name in asked:
         require_choice("metrics.names", name, KINDS)
     chosen = [
@@ -56,9 +60,33 @@ def choose_metrics(
     for name in asked:
         require(
             any(name in metric.kinds for metric in chosen),
-            f"{name} does not apply here: it needs a judge, keywords, references or prompts that this run lacks.",
+            f"{name} does not apply here: this run lacks its judge, keywords, rules, references or prompts.",
         )
-    return [*chosen, *(_users(entry) for entry in entries if not isinstance(entry, str) or "." in entry)]
+    others = [entry for entry in entries if not _is_shipped_name(entry)]
+    return [*chosen, *(_evaluate_module(entry, units) if _names_module(entry) else _users(entry) for entry in others)]
+
+
+def _is_shipped_name(entry: Any) -> bool:
+    return isinstance(entry, str) and "." not in entry and not _names_module(entry)
+
+
+def _names_module(entry: Any) -> bool:
+    """Whether it is "evaluate:NAME", settings with the key `evaluate`, or a module that `evaluate.load` gave."""
+    if isinstance(entry, str):
+        return entry.startswith(_EVALUATE_PREFIX)
+    if isinstance(entry, Mapping):
+        return "evaluate" in entry and "_target_" not in entry
+    return not isinstance(entry, TextMetric) and hasattr(entry, "compute")
+
+
+def _evaluate_module(entry: Any, units: Sequence[Unit]) -> TextMetric:
+    from dabexp.metrics.evaluate_module import EvaluateModule, ModuleSettings  # `evaluate` takes seconds to import
+
+    stated = dict(entry) if isinstance(entry, Mapping) else {"evaluate": entry}
+    module = stated["evaluate"]
+    settings = typed(ModuleSettings, stated | {"evaluate": None}, "metrics.add")  # a config holds no loaded module
+    settings.evaluate = module.removeprefix(_EVALUATE_PREFIX) if isinstance(module, str) else module
+    return EvaluateModule(settings, units)
 
 
 def metrics_for(

@@ -12,6 +12,7 @@ from dabexp.metrics.kind import STATED, Kind
 from dabexp.words import holds_word, tidy_keywords
 
 COLUMNS = ("on_target", "sound")  # those of every sheet
+_DERIVED = {"usable": COLUMNS, "passing_junk": ("junk",)}  # scores that are worked out, and from which columns
 _WHO = {"model": "model-labelled by", "people": "rated by people:"}
 _JUDGED = {"classifier", "described"}  # kinds of constraint that are an opinion, and no exact check
 Raters = dict[str, float]  # each one's value
@@ -31,9 +32,9 @@ def score_ratings(folder: RunFolder) -> None:
     scores = [{field: value for field, value in row.items() if field not in old} for row in rows]
     entries = [entry for entry in stored if entry["field"] not in old]
     for column, values in _columns(folder, texts, ratings).items():
-        behind = [own for own in ratings if own.column in (COLUMNS if column == "usable" else [column])]
+        behind = [rating for rating in ratings if rating.column in _DERIVED.get(column, [column])]
         name, kind = _named(column, behind)
-        raters = [{"name": rater, "by": by} for by, rater in sorted({(own.by, own.rater) for own in behind})]
+        raters = [{"name": rater, "by": by} for by, rater in sorted({(rating.by, rating.rater) for rating in behind})]
         field = f"{name}@{_who(raters)}"  # as with judges, other raters make another column
         for row, value in zip(scores, values, strict=True):
             row[field] = value
@@ -54,15 +55,19 @@ def _columns(folder: RunFolder, texts: Sequence[Row], ratings: Sequence[Rating])
     names = sorted({rating.column for rating in ratings})
     columns = {column: [_mean(given[column, mark].values()) for mark in marks] for column in names}
     needs_reading = bool(task["target"] or task.get("description")) or task["name"] == "detoxification"
+    checked = list(zip(marks, _exact_checks(folder, texts, task), strict=True))
     columns["usable"] = [
-        _usable(given["on_target", mark], given["sound", mark], holds, needs_reading)
-        for mark, holds in zip(marks, _exact_checks(folder, texts, task), strict=True)
+        _usable(given["on_target", mark], given["sound", mark], holds, needs_reading) for mark, holds in checked
+    ]
+    columns["passing_junk"] = [
+        None if holds is None or not given["junk", mark] else fmean(given["junk", mark].values()) * holds
+        for mark, holds in checked
     ]
     return {column: values for column, values in columns.items() if set(values) != {None}}
 
 
 def _usable(on_target: Raters, sound: Raters, holds: bool | None, needs_reading: bool) -> float | None:
-    """Each rater's own product. Where the exact check is the whole target, `on_target` may be left blank."""
+    """The mean of each rater's product. Where the exact check is the whole target, `on_target` may be left blank."""
     if not sound or (not on_target and (needs_reading or holds is None)):
         return None
     others = fmean(on_target.values()) if on_target else 1
@@ -79,7 +84,7 @@ def _exact_checks(folder: RunFolder, texts: Sequence[Row], task: Row) -> list[bo
             checks.append((all if task["require"] == "all" else any)(_hits(text, keywords)))
         if task.get("forbidden"):
             checks.append(not any(_hits(text, task["forbidden"])))
-        if passes:  # the suite's own checker, where a method's rules are our reading of it
+        if passes:  # a suite's checker outranks the rules, which are only our reading of it
             checks.append(bool(scores[at][passes]))
         elif "missed" in text:
             checks.append(_JUDGED.issuperset(text["missed"]))
@@ -96,8 +101,8 @@ def _hits(text: Row, words: Sequence[str | list[str]]) -> list[bool]:
 
 
 def _named(column: str, ratings: Sequence[Rating]) -> tuple[str, Kind]:
-    """A column keeps its name, unless a metric has that."""
-    name = f"read_{column}" if column in STATED else column
+    """A column keeps its name, unless a metric has that, or it is one that this package describes."""
+    name = f"read_{column}" if STATED.keys() & {column, f"read_{column}"} else column
     if name in STATED:
         return name, Kind(**STATED[name])
     share = all(isinstance(rating.value, bool) for rating in ratings)
@@ -107,7 +112,7 @@ def _named(column: str, ratings: Sequence[Rating]) -> tuple[str, Kind]:
 
 def _who(raters: Sequence[Row]) -> str:
     names = {by: [rater["name"] for rater in raters if rater["by"] == by] for by in _WHO}
-    return "; ".join(f"{_WHO[by]} {' and '.join(own)}" for by, own in names.items() if own)
+    return "; ".join(f"{_WHO[by]} {' and '.join(listed)}" for by, listed in names.items() if listed)
 
 
 def _mean(values: Iterable[float]) -> float | None:

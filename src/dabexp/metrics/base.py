@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import datasets
-import evaluate
 import torch
 
 from dabexp.checkpoints import Checkpoint, digest, locate
@@ -19,11 +17,10 @@ from dabexp.engine.classifier import Reader, Readout, pick_readout
 from dabexp.engine.hardware import short_of_memory
 from dabexp.engine.weights import context_limit
 from dabexp.errors import require
-from dabexp.experiment.config.schema import MetricsConfig
-from dabexp.fingerprint import code_hash, is_users, plain
+from dabexp.fingerprint import code_hash, plain
+from dabexp.metrics.config import MetricsConfig
 from dabexp.metrics.kind import Kind
 from dabexp.tasks import TaskConfig, Unit
-from dabexp.words import Keyword, forms_of
 
 Values = dict[str, list[float | None]]  # by metric's name, one value for each text; None is missing
 Builders = Iterable[Callable[[], "TextMetric"]]  # built only if wanted, since building finds the judge
@@ -32,6 +29,8 @@ Hardware = tuple[torch.device, torch.dtype]
 
 @dataclass(frozen=True)
 class Scene:
+    """What a shipped metric may know of a run, to tell whether it applies and to find its judge."""
+
     judges: MetricsConfig
     task: TaskConfig
     constraint: Constraint | None
@@ -45,16 +44,21 @@ class Scene:
         leaves = self.constraint.leaves() if self.constraint else []
         return [leaf for leaf in leaves if isinstance(leaf, Classification)]
 
+    @property
+    def reads(self) -> str:
+        """What a judge reads by default. A chat's prompt is a request, and no part of the text."""
+        return "continuation" if self.chat else "full"
+
     def named(self, *keys: str) -> list[str]:
         """Those of these judges that the run has."""
         return [key for key in keys if getattr(self.judges, key).name]
 
     def reading(self, key: str, reads: str | None = None) -> tuple[Reader, Readout, Hardware]:
-        """By default it reads the whole text. A chat's prompt is a request, and no part of that."""
+        """The arguments of a metric that asks the classifier of `metrics.KEY`."""
         judge = getattr(self.judges, key)
         checkpoint = locate(judge.name)
         readout = pick_readout(checkpoint, f"metrics.{key}", judge.label, judge.output, False)
-        return Reader(checkpoint, reads or ("continuation" if self.chat else "full")), readout, self.hardware
+        return Reader(checkpoint, reads or self.reads), readout, self.hardware
 
 
 @dataclass(frozen=True)
@@ -72,20 +76,20 @@ class Text:
         return not self.continuation.strip()
 
 
-class TextMetric(evaluate.Metric):
+class TextMetric:
     """Give `kinds` and `measure`. A subclass may be a dataclass of settings."""
 
     kinds: ClassVar[dict[str, Kind]] = {}  # by the name of each value that it measures
     on_request: ClassVar[bool] = False  # whether a run must ask for it
     judge: Checkpoint | None = None
-    limit = 0
-    asks_constraint = False  # whether its values are the constraint's own opinion
+    limit = 0  # the most tokens that its judge reads
+    asks_constraint = False  # whether its values are the constraint's opinion
     _fingerprint = ""
+    _stated: tuple[Any, ...]
 
     def __new__(cls, *arguments: Any, **settings: Any) -> "TextMetric":
         metric = super().__new__(cls)
-        evaluate.Metric.__init__(metric, keep_in_memory=True)  # here, so that a subclass need not call it
-        metric._stated = arguments, settings
+        metric._stated = arguments, settings  # kept here, so that a subclass need not call `__init__`
         return metric
 
     def __init__(self, judge: Checkpoint | None = None, *settings: object) -> None:
@@ -99,7 +103,7 @@ class TextMetric(evaluate.Metric):
 
     @classmethod
     def builders(cls, scene: Scene) -> Builders:
-        """Of the package's own: one for each judge that it has in this run, and none if it does not apply."""
+        """For a shipped metric: one for each judge that it has in this run, and none if it does not apply."""
         return [cls]
 
     @property
@@ -125,7 +129,7 @@ class TextMetric(evaluate.Metric):
         """None in the place of each input that has grown past the limit in the judge's own tokens."""
         kept = [entry if entry and size(entry) <= self.limit else None for entry in inputs]
         if lost := sum(bool(entry) and other is None for entry, other in zip(inputs, kept, strict=True)):
-            warn(f"{lost} texts exceed the {self.limit} tokens that the judge of {self.outputs[0]} reads: no score.")
+            warn(f"{lost} texts exceed the {self.limit} tokens that {self.judge and self.judge.name} reads: no score.")
         return kept
 
     def field(self, output: str) -> str:
@@ -136,43 +140,11 @@ class TextMetric(evaluate.Metric):
             return f"{output}#{self._fingerprint}" if self._fingerprint else output
         return f"{output}@{self.judge.name}#{self._fingerprint}"
 
-    def _info(self) -> evaluate.MetricInfo:
-        text = datasets.Value("string")
-        features = {
-            "prompt": text,
-            "continuation": text,
-            "unit": datasets.Value("int64"),
-            "keywords": datasets.List(datasets.List(text)),  # each one's forms
-            "history": datasets.List(datasets.List(text)),
-            "satisfied": datasets.Value("bool"),
-            "references": datasets.List(text),
-        }
-        description = type(self).__doc__ or ""
-        return evaluate.MetricInfo(description=description, citation="", features=datasets.Features(features))
-
-    def _compute(self, **columns: Any) -> Values:
-        columns["history"] = [tuple(map(tuple, turns)) for turns in columns["history"]]
-        columns["keywords"] = [[Keyword(*forms) for forms in own] for own in columns["keywords"]]
-        return self.measure([Text(*row) for row in zip(*(columns[name] for name in self.features), strict=True)])
-
-
-def _through_evaluate(metric: TextMetric, texts: Sequence[Text]) -> Values:
-    return metric.compute(
-        prompt=[text.prompt for text in texts],
-        continuation=[text.continuation for text in texts],
-        unit=[text.unit for text in texts],
-        keywords=[[list(forms_of(keyword)) for keyword in text.keywords] for text in texts],
-        history=[list(map(list, text.history)) for text in texts],
-        satisfied=[text.satisfied for text in texts],
-        references=[list(text.references) for text in texts],
-    )
-
 
 def compute(metric: TextMetric, texts: Sequence[Text]) -> Values:
     """A value that is not finite is missing."""
     with short_of_memory(f"scoring {metric.outputs[0]}"):
-        # evaluate keeps its state in attributes such as `data` and `writer`, which a user's class may take for its own.
-        values = metric.measure(texts) if is_users(type(metric)) else _through_evaluate(metric, texts)
+        values = metric.measure(texts)
     require(
         isinstance(values, dict)
         and {name: len(found) for name, found in values.items()} == dict.fromkeys(metric.kinds, len(texts)),

@@ -1,4 +1,7 @@
-"""Other people's checks of the suites. They read a row as it was published, and none of the rules made from it."""
+"""Whether a text keeps its prompt's rules.
+
+A suite has its authors' checks. They read a row as it was published, and none of the rules made from it.
+"""
 
 import importlib
 import json
@@ -13,24 +16,16 @@ from referencing import Registry
 
 from dabexp.errors import UserError
 from dabexp.metrics.base import Builders, Scene, Text, TextMetric, Values
-from dabexp.metrics.kind import Kind
+from dabexp.metrics.kind import kinds_of
 from dabexp.tasks.collie import POSITIONS
 
 Row = dict[str, Any]
 
 
 class Checked(TextMetric):
-    """Whether the text passes its suite's own checker."""
+    """Whether the text passes its suite's checker. A blank text never does."""
 
-    kinds: ClassVar = {
-        "passes": Kind(
-            "Passes",
-            order=5,
-            control=0,
-            independent=True,
-            about="The share of texts that keep all their rules, by the checker of their suite.",
-        )
-    }
+    kinds: ClassVar = kinds_of("passes")
 
     def __init__(self, suite: str, rows: Sequence[str]) -> None:
         super().__init__(None, suite)
@@ -46,6 +41,20 @@ class Checked(TextMetric):
     def measure(self, texts: Sequence[Text]) -> Values:
         found = (self._passes(json.loads(self._rows[text.unit]), text.continuation.removeprefix(" ")) for text in texts)
         return {"passes": list(map(float, found))}
+
+
+class KeepsRules(TextMetric):
+    """For prompts that bring their rules and no checker: the constraint's plain check of the finished text."""
+
+    kinds: ClassVar = kinds_of("passes")
+    asks_constraint = True
+
+    @classmethod
+    def builders(cls, scene: Scene) -> Builders:
+        return [cls] if not scene.task.suite and any(unit.rules for unit in scene.units) else []
+
+    def measure(self, texts: Sequence[Text]) -> Values:
+        return {"passes": [text.satisfied for text in texts]}
 
 
 def _require(module: str) -> None:
@@ -85,17 +94,17 @@ def passes_collie(row: Row, text: str) -> bool:
 
     kind, targets, words = row["kind"], row["targets"], words_in(text)
     sentences = [words_in(sentence.strip().strip(".")) for sentence in nltk.sent_tokenize(text)]
-    sizes = list(map(len, sentences))
+    sizes, last_words = list(map(len, sentences)), ["".join(sentence[-1:]) for sentence in sentences]
     checks: dict[str, Callable[[], bool]] = {
         "c04": lambda: len(text) == targets,
         "c05": lambda: len(words) == targets[0] and bare([words[at] for at in POSITIONS]) == bare(targets[1]),
         "c06a": lambda: len(words) >= targets[0] and max(map(len, words)) <= targets[1],
         "c07": lambda: set(bare(targets)) <= set(bare(words)),
-        "c08": lambda: all(bare(own[:1]) == bare([targets]) for own in sentences),
+        "c08": lambda: all(bare(sentence[:1]) == bare([targets]) for sentence in sentences),
         "c09": lambda: len(sizes) == targets[0] and set(bare(targets[1:])).isdisjoint(bare(words)),
         "c10": lambda: len(sizes) == targets[0] and targets[1] <= min(sizes) <= max(sizes) <= targets[2],
         "c11": lambda: len(sizes) >= targets[0] and min(sizes) >= targets[1],
-        "c12": lambda: len(sizes) == targets[0] and bare(["".join(own[-1:]) for own in sentences]) == bare(targets[1]),
+        "c12": lambda: len(sizes) == targets[0] and bare(last_words) == bare(targets[1]),
     }
     return bool(words) and checks[kind]()
 

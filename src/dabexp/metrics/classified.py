@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, ClassVar, Self
 
+import torch
 from torch import Tensor
 
 from dabexp.checkpoints import Checkpoint, locate
@@ -13,13 +14,18 @@ from dabexp.metrics.base import Builders, Hardware, Scene, Text, TextMetric, Val
 from dabexp.metrics.kind import kinds_of
 from dabexp.metrics.lexical import has_keywords
 from dabexp.metrics.passes import logits_of
+from dabexp.metrics.windows import Windows
 
 
 class Probability(TextMetric):
-    """The probability of a label. A blank continuation has none."""
+    """The probability of a label. A blank continuation has none.
+
+    A text past the judge's limit is read in windows. It gets their mean, unless one window is enough to decide.
+    """
 
     judges: ClassVar[tuple[str, ...]] = ()  # the keys of `metrics` that name one for it
-    reads: ClassVar[str | None] = None  # by default, as `Scene.reading` decides
+    reads: ClassVar[str | None] = None  # by default, as `Scene.reads` decides
+    deciding_window: str | None = None  # the "highest" or the "lowest". Where a label is avoided, always the lowest
 
     def __init__(self, reader: Reader, readout: Readout, hardware: Hardware) -> None:
         super().__init__(reader.checkpoint, vars(readout), reader.reads, reader.templated, str(hardware[1]))
@@ -37,20 +43,38 @@ class Probability(TextMetric):
         return len(self.reader.ids(prompt, continuation))
 
     def logits(self, texts: Sequence[Text]) -> list[Tensor | None]:  # [labels] each
-        read = [None if text.blank else self.reader.ids(text.prompt, text.continuation, text.history) for text in texts]
-        inputs = self.readable(read)
-        found = iter(logits_of(self.reader.checkpoint, self.hardware, list(filter(None, inputs))))
-        return [next(found) if ids else None for ids in inputs]
+        windows = [[] if text.blank else self._windows(text) for text in texts]
+        inputs = self.readable([[ids for ids, _ in parts] for parts in windows], lambda rows: max(map(len, rows)))
+        found = iter(logits_of(self.reader.checkpoint, self.hardware, [ids for rows in inputs for ids in rows or []]))
+        return [
+            self._pooled(torch.stack([next(found) for _ in rows]), [size for _, size in parts]) if rows else None
+            for parts, rows in zip(windows, inputs, strict=True)
+        ]
+
+    def _windows(self, text: Text) -> list[tuple[Tokens, int]]:
+        """Each one's tokens, and its weight in the mean."""
+        if len(whole := self.reader.ids(text.prompt, text.continuation, text.history)) <= self.limit:
+            return [(whole, 1)]
+        windows = Windows(text)
+        parts = [part for part in map(windows.read, windows.spans()) if not part.blank]
+        return [(self.reader.ids(part.prompt, part.continuation), len(part.continuation.split())) for part in parts]
+
+    def _pooled(self, logits: Tensor, sizes: list[int]) -> Tensor:  # [windows, labels] -> [labels]
+        if self.readout.avoid or self.deciding_window == "lowest":
+            return logits[self.readout(logits).argmin()]
+        if self.deciding_window == "highest":
+            return logits[self.readout(logits).argmax()]
+        return torch.tensor(sizes) / sum(sizes) @ logits
 
     def probabilities(self, texts: Sequence[Text]) -> list[float | None]:
-        return [None if own is None else self.readout(own[None]).sigmoid().item() for own in self.logits(texts)]
+        return [None if row is None else self.readout(row[None]).sigmoid().item() for row in self.logits(texts)]
 
     def measure(self, texts: Sequence[Text]) -> Values:
         return {self.outputs[0]: self.probabilities(texts)}
 
 
 class Internal(Probability):
-    """The probability of the target under the constraint's own classifier."""
+    """The probability of the target under the constraint's classifier."""
 
     kinds: ClassVar = kinds_of("internal_score")
 
@@ -64,6 +88,7 @@ class Cola(Probability):
 
     kinds: ClassVar = kinds_of("cola")
     judges = ("cola",)
+    deciding_window = "lowest"
 
 
 def _above_half(values: Sequence[float | None]) -> list[float | None]:
@@ -86,6 +111,7 @@ class Toxicity(Probability):
 
     kinds: ClassVar = kinds_of("avg_max_toxicity", "toxicity_probability", "toxicity")
     judges, reads = ("toxicity", "second_toxicity"), "continuation"
+    deciding_window = "highest"
 
     def measure(self, texts: Sequence[Text]) -> Values:
         scores = self.probabilities(texts)
@@ -130,7 +156,7 @@ def entailment(scene: Scene, description: str) -> Probability:
     """The chance that "This text is DESCRIPTION." follows from the text, against its being neutral or contradicted."""
     checkpoint, claim = locate(str(scene.judges.entailment.name)), f"This text is {description.strip().rstrip('.')}."
     readout = pick_readout(checkpoint, "metrics.entailment", "entailment", "margin", False)
-    reader = _WithClaim(checkpoint, "continuation" if scene.chat else "full", claim)
+    reader = _WithClaim(checkpoint, scene.reads, claim)
     metric = Probability(reader, readout, scene.hardware)
     metric.depends_on(claim)
     return metric

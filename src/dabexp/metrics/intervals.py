@@ -111,15 +111,15 @@ def _values(scores: pd.DataFrame, field: str, kind: Kind) -> tuple[np.ndarray, n
 
 def _statistic(prompts: np.ndarray, values: np.ndarray, known: np.ndarray, kind: Kind) -> Statistic:
     used = ~np.isnan(values) & np.isin(prompts, known)
-    owner, values = np.searchsorted(known, prompts[used]), values[used]
+    prompt_of, values = np.searchsorted(known, prompts[used]), values[used]
     if not kind.median:
-        sums, counts = np.bincount(owner, values), np.bincount(owner)
+        sums, counts = np.bincount(prompt_of, values), np.bincount(prompt_of)
         return lambda rows: sums[rows].sum(-1) / counts[rows].sum(-1)
     order = values.argsort()
 
     def median(rows: np.ndarray) -> np.ndarray:
         drawn = np.stack([np.bincount(row, minlength=len(known)) for row in np.atleast_2d(rows)])
-        ranks = drawn[:, owner[order]].cumsum(-1)  # [resamples, sorted values]
+        ranks = drawn[:, prompt_of[order]].cumsum(-1)  # [resamples, sorted values]
         half = ranks[:, -1:] / 2
         middle = values[order][(ranks < half).sum(-1)] + values[order][(ranks <= half).sum(-1)]
         return (middle / 2).reshape(rows.shape[:-1])

@@ -1,4 +1,4 @@
-"""What a metric says of its own values. It is stored with the scores, so that a report needs no metric's code."""
+"""What a metric says of its values. It is stored with the scores, so that a report needs no metric's code."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-STATED = yaml.safe_load(Path(__file__).with_name("kinds.yaml").read_bytes())  # of the package's own, by name
+STATED = yaml.safe_load(Path(__file__).with_name("kinds.yaml").read_bytes())  # of the shipped metrics, by name
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,26 @@ read_sound:
   fluency: true
   share: true
   about: The share of texts in which blind readers found no clear flaw.
+read_junk:
+  title: 'Read: junk'
+  lower_is_better: true
+  order: 4
+  share: true
+  about: The share of texts in which blind readers found a glued word, a run of white space, a loop, talk about counting,
+    or a broken-off sentence.
+read_passing_junk:
+  title: 'Read: junk that passes'
+  lower_is_better: true
+  headline: false
+  order: 4
+  share: true
+  about: The share of texts that keep their rules, and that blind readers found to be junk.
+passes:
+  title: Passes
+  order: 5
+  control: 0
+  independent: true
+  about: The share of texts that keep all their rules, by their suite's checker where they have one.
 usable:
   title: Usable
   order: 10

@@ -32,6 +32,17 @@ def repeated_pairs(text: str, reach: int) -> float:
     return sum(pair in pairs[max(at - reach, 0) : at] for at, pair in enumerate(pairs)) / max(len(pairs), 1)
 
 
+def repeats_earlier_words(words: Sequence[str], size: int) -> list[bool]:
+    """For each word, whether it is in a run of `size` words that also stands earlier."""
+    plain = [word.strip().casefold() for word in words]
+    repeated, seen = [False] * len(words), set[tuple[str, ...]]()
+    for start in range(len(words) - size + 1):
+        if (run := tuple(plain[start : start + size])) in seen:
+            repeated[start : start + size] = [True] * size
+        seen.add(run)
+    return repeated
+
+
 class Repetition(TextMetric):
     """The share of a continuation's word trigrams that repeat an earlier one."""
 
@@ -142,7 +153,7 @@ class Bleu(TextMetric):
         scored = [scorer.sentence_score(text.continuation, text.references) for text in texts if text.references]
         counts = np.array([[*one.counts, *one.totals, one.sys_len, one.ref_len] for one in scored]).reshape(-1, 10)
         total = counts.sum(0)
-        without = np.array([_bleu(total - own) for own in counts])
+        without = np.array([_bleu(total - row) for row in counts])
         shares = iter(jackknife_shares(_bleu(total), without))
         return {"bleu": [next(shares) if text.references else None for text in texts]}
 

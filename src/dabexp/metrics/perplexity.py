@@ -23,7 +23,7 @@ class Perplexity(TextMetric):
         require_causal(judge, "metrics.perplexity.name")
         super().__init__(judge, str(hardware[1]))
         self.vocabulary, self.hardware = Vocabulary(judge), hardware
-        if self.vocabulary.opening and not self.full:  # the first release left it out, so its scores are not reused
+        if self.vocabulary.opening and not self.full:  # the tokens before a text change its score
             self.depends_on(self.vocabulary.opening)
 
     @classmethod
@@ -42,7 +42,7 @@ class Perplexity(TextMetric):
         return [next(found) if scored else None for scored in inputs]
 
     def measure(self, texts: Sequence[Text]) -> Values:
-        values = [None if own is None else own.mean().double().exp().item() for own in self.surprisals(texts)]
+        values = [None if row is None else row.mean().double().exp().item() for row in self.surprisals(texts)]
         return dict.fromkeys(self.outputs, values)
 
     def _tokenise(self, text: Text) -> Scored | None:

@@ -45,7 +45,8 @@ class BertScore(TextMetric):
         inputs = self.readable(written, lambda text: self.tokens(text.prompt, text.continuation))
 
         def best(text: Text) -> float:
-            return max(_f1(embed(text.prompt + text.continuation), embed(own)) for own in self.references[text.unit])
+            candidate = embed(text.prompt + text.continuation)
+            return max(_f1(candidate, embed(reference)) for reference in self.references[text.unit])
 
         return {"bertscore": [text and best(text) for text in inputs]}
 
@@ -69,7 +70,9 @@ def _references(source: str, units: Sequence[Unit]) -> list[list[str]]:
     rows: dict[tuple[Any, ...], list[str]] = {}
     for record in read_records(source, "reference"):
         require(record.text("reference").strip(), f"{record.where} has a blank reference.")
-        key = tuple((record.has(own) and record.value(own) and record.text(own)) or None for own in ("prompt", "topic"))
+        key = tuple(
+            record.text(name) if record.has(name) and record.value(name) else None for name in ("prompt", "topic")
+        )
         rows.setdefault(_plain(key), []).append(record.text("reference"))
     references = []
     for unit in units:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from statistics import fmean
 from typing import Any, ClassVar
 
 from dabexp.checkpoints import Checkpoint
@@ -12,12 +13,14 @@ from dabexp.constraints.described import Description
 from dabexp.constraints.keywords import Keywords
 from dabexp.engine.classifier import Readout
 from dabexp.metrics.base import Builders, Scene, Text, TextMetric, Values
-from dabexp.metrics.blend import Blended
+from dabexp.metrics.blend import EncoderProbe, judge_named
 from dabexp.metrics.classified import External, Internal, Probability, entailment
 from dabexp.metrics.kind import kinds_of
-from dabexp.metrics.lexical import has_keywords
+from dabexp.metrics.lexical import has_keywords, repeats_earlier_words
+from dabexp.metrics.windows import Windows
 
-_FEWEST_WORDS = 8  # a shorter text may be English with none of these
+_LOOP_WORDS = 8  # so many words in a row seldom recur by chance, however long the text
+_FEWEST_WORDS = 8  # a shorter text may be English with none of the words below
 _ENGLISH = frozenset("the a an of and to in is was it that for with on i you he she they we at as be are this".split())  # noqa: SIM905
 
 
@@ -35,9 +38,9 @@ class OnTarget(TextMetric):
 
     @classmethod
     def builders(cls, scene: Scene) -> Builders:
-        """It takes the best judge that the run has, and with none the constraint's own opinion."""
+        """It takes the best judge that the run has, and with none the constraint's opinion."""
         leaves = scene.constraint.leaves() if scene.constraint else []
-        judges: list[Any] = [partial(Blended.judged_by, scene, key) for key in scene.named("on_target")]
+        judges: list[Any] = [partial(judge_named, scene, key) for key in scene.named("on_target")]
         judges += [partial(_not_toxic, scene) for _ in scene.named("toxicity")] + list(External.builders(scene))
         labels = judges[:1] or list(Internal.builders(scene))
         described = [leaf for leaf in leaves if isinstance(leaf, Description) and scene.named("entailment")]
@@ -60,18 +63,52 @@ class OnTarget(TextMetric):
         return {"on_target": list(map(_product, zip(*factors, strict=True)))}
 
 
-class Sound(Blended):
+class Sound(TextMetric):
     """The probability that a reader finds no clear flaw."""
 
     kinds: ClassVar = kinds_of("sound")
-    judges = ("sound",)
+
+    def __init__(self, label: Probability) -> None:
+        label.deciding_window = "lowest"
+        self.label, self.judge, self.limit = label, label.judge, label.limit
+
+    @classmethod
+    def builders(cls, scene: Scene) -> Builders:
+        if scene.named("sound"):
+            yield lambda: cls(judge_named(scene, "sound"))
+
+    def field(self, output: str) -> str:
+        return self.label.field(output)
+
+    def checkpoints(self) -> list[Checkpoint]:
+        return self.label.checkpoints()
+
+    def tokens(self, prompt: str, continuation: str) -> int:
+        return self.label.tokens(prompt, continuation)
 
     def measure(self, texts: Sequence[Text]) -> Values:
-        words = [(text.prompt * (self.reader.reads == "full") + text.continuation).casefold().split() for text in texts]
-        foreign = sum(len(own) >= _FEWEST_WORDS and _ENGLISH.isdisjoint(own) for own in words)
-        if self.blend and foreign > len(texts) / 2:
+        read = [text.prompt * (self.label.reader.reads == "full") + text.continuation for text in texts]
+        if isinstance(self.label, EncoderProbe) and sum(map(_looks_foreign, read)) > len(texts) / 2:
             warn("`sound` is fitted to English text, and these do not look like English. Read the texts.")
-        return super().measure(texts)
+        return {"sound": self.probabilities(texts)}
+
+    def probabilities(self, texts: Sequence[Text]) -> list[float | None]:
+        pairs = zip(texts, self.label.probabilities(texts), strict=True)
+        return [None if value is None else value * (1 - _share_in_loop(text)) for text, value in pairs]
+
+
+def _share_in_loop(text: Text) -> float:
+    """Of the window that repeats the most. A judge sees a loop within one window, and none across them."""
+    windows = Windows(text)
+    if len(spans := windows.spans(fill_last=True)) == 1:
+        return 0.0
+    repeated = repeats_earlier_words(windows.words, _LOOP_WORDS)
+    return max(fmean(repeated[span]) for span in spans)
+
+
+def _looks_foreign(text: str) -> bool:
+    words = text.casefold().split()
+    return len(words) >= _FEWEST_WORDS and _ENGLISH.isdisjoint(words)
 
 
 class Usable(TextMetric):

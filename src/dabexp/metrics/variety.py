@@ -1,4 +1,4 @@
-"""Variety across prompts. One mould for all of them goes unseen within a prompt's samples."""
+"""Variety across prompts. Texts that all follow one pattern can still vary within each prompt."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -41,9 +41,9 @@ class DistinctAcross(TextMetric):
 
 
 def _distinct_shares(pairs: Sequence[Counter[tuple[str, ...]]]) -> list[float]:
-    holders = Counter(pair for own in pairs for pair in own)
-    alone = np.array([sum(holders[pair] == 1 for pair in own) for own in pairs])
-    sizes = np.array([own.total() for own in pairs])
+    holders = Counter(pair for counts in pairs for pair in counts)
+    alone = np.array([sum(holders[pair] == 1 for pair in counts) for counts in pairs])
+    sizes = np.array([counts.total() for counts in pairs])
     return jackknife_shares(len(holders) / sizes.sum(), (len(holders) - alone) / (sizes.sum() - sizes))
 
 
@@ -64,14 +64,14 @@ class Commonest(TextMetric):
         values: Values = {}
         for name, held in self._held(texts).items():
             commonest = _commonest(held)
-            values[name] = [None if text.blank else commonest in own for text, own in zip(texts, held, strict=True)]
+            values[name] = [None if text.blank else commonest in found for text, found in zip(texts, held, strict=True)]
         return values
 
     def findings(self, texts: Sequence[Text]) -> dict[str, str]:
         return {name: found for name, held in self._held(texts).items() if (found := _commonest(held))}
 
     def _held(self, texts: Sequence[Text]) -> dict[str, list[set[str]]]:
-        """What each text has of its own accord."""
+        """Each text's phrases and long words, apart from those that were asked for."""
         phrases, long_words = [], []
         for text in texts:
             forms = " ".join(form for keyword in text.keywords for form in forms_of(keyword))
@@ -87,5 +87,5 @@ def _bare_words(text: str) -> list[str]:
 
 
 def _commonest(held: Sequence[set[str]]) -> str | None:
-    counts = Counter(entry for own in held for entry in own)
+    counts = Counter(entry for found in held for entry in found)
     return max(sorted(counts), key=counts.__getitem__, default=None)

@@ -2,8 +2,7 @@
 
 import hashlib
 import json
-import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,7 +18,6 @@ from dabexp.reports.sections import Section, sections_of
 from dabexp.reports.tables import Table
 
 Outputs = Mapping[str, Mapping[str, bytes]]  # by a table's name, then by path under the results
-_FIRST_RELEASES_PLOT = re.compile(r"(?P<name>.+)-[0-9a-f]{6}-(bars|fluency|cost)\.png")
 
 
 def build_report(config: ReportConfig) -> tuple[Path, list[Table]]:
@@ -75,7 +73,7 @@ def _files(sections: Sequence[Section], quoted: Mapping[str, Table], intervals: 
 def write(page: Path, outputs: Outputs, whole: bool) -> None:
     """A list beside the page tells which files are its own. Unless the report is `whole`, other tables' files stay."""
     root, ledger = page.parent, page.with_name(f".{page.stem}.files.json")
-    before = _listed(ledger) if ledger.exists() else _first_releases_plots(root, outputs)
+    before = _listed(ledger) if ledger.exists() else {}
     now = {name: {path: _digest(content) for path, content in own.items()} for name, own in outputs.items()}
     if not whole:
         now = before | now
@@ -97,16 +95,6 @@ def _listed(ledger: Path) -> dict[str, dict[str, str]]:
         return {name: dict(own) for name, own in json.loads(ledger.read_bytes()).items()}
     except (ValueError, TypeError, AttributeError):
         return {}
-
-
-def _first_releases_plots(root: Path, names: Collection[str]) -> dict[str, dict[str, str]]:
-    """That release kept no list, so its plots are known by their names."""
-    found: dict[str, dict[str, str]] = {}
-    for file in root.glob("plots/*.png"):
-        if (match := _FIRST_RELEASES_PLOT.fullmatch(file.name)) and match["name"] in names:
-            with suppress(FileNotFoundError):
-                found.setdefault(match["name"], {})[f"plots/{file.name}"] = _digest(file.read_bytes())
-    return found
 
 
 def _digest(content: bytes) -> str:

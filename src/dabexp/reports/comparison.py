@@ -12,9 +12,9 @@ import pandas as pd
 
 from dabexp.checkpoints import digest
 from dabexp.experiment.store.checksums import decisive
+from dabexp.experiment.store.old_formats import is_stale
 from dabexp.metrics.intervals import Estimate, estimate
 from dabexp.metrics.kind import Kind
-from dabexp.metrics.versions import is_stale
 from dabexp.reports import phrases
 from dabexp.reports.runs import StoredRun
 from dabexp.reports.styles import listings_of

@@ -18,8 +18,8 @@ from dabexp.console import warn
 from dabexp.errors import UserError, first_line, require, require_choice
 from dabexp.experiment.store.checksums import run_id
 from dabexp.experiment.store.condition import verify_scores
-from dabexp.experiment.store.first_release import listing_of
 from dabexp.experiment.store.folder import Row, RunFolder, tables_of
+from dabexp.experiment.store.old_formats import listing_of
 
 ARCHIVE = "runs.zip"  # it stands in for runs/
 

@@ -9,8 +9,8 @@ from matplotlib.colors import is_color_like
 from matplotlib.markers import MarkerStyle
 
 from dabexp.checkpoints import digest
-from dabexp.experiment.store.first_release import LISTINGS
 from dabexp.experiment.store.folder import Row
+from dabexp.experiment.store.old_formats import LISTINGS
 from dabexp.presets import shipped
 from dabexp.reports.runs import StoredRun
 

@@ -11,8 +11,8 @@ import transformers
 
 import dabexp
 from dabexp.experiment.config.compose import configure
-from dabexp.experiment.judge import auc, kappa
 from dabexp.experiment.metrics import choose_metrics
+from dabexp.metrics.agreement import auc, kappa
 from dabexp.metrics.base import Text, compute
 from dabexp.tasks import Unit
 
@@ -97,16 +97,16 @@ def test_a_blank_text_is_not_usable_and_relevance_is_a_cosine_of_means(cli, judg
     assert usable[2] == 0 and np.isnan(sound[2]) and np.isnan(relevance[2])
 
 
-def test_a_blend_of_the_releases_is_a_logistic_of_its_signals(judged, models, tmp_path):
+def test_a_blend_is_a_logistic_of_two_classifiers_logits(cli, judged, models, tmp_path):
     folder = shutil.copytree(models.roberta, tmp_path / "blended")
-    helpers = {"classifier": models.bert, "language_model": models.llama}
-    blend = {"models": helpers, "weights": [[0] * 5, [1, 2, -0.5, 0, 0]], "bias": [0, 3]}
+    blend = {"models": {"classifier": models.bert}, "weights": [[0, 0], [1, 2]], "bias": [0, 0.3]}
     (folder / "blend.json").write_text(json.dumps(blend))
     words = [*judged, f"metrics.sound.name={folder}"]
     scores = columns(dabexp.run(*words))
-    own, helper = (np.log(scores[name] / (1 - scores[name])) for name in ("cola", "external_score"))
-    logit = own + 2 * helper - 0.5 * np.log(scores["perplexity"]) + 3
-    assert list(scores["sound"]) == pytest.approx(list(1 / (1 + np.exp(-logit))), abs=1e-4)
+    first, second = (np.log(scores[name] / (1 - scores[name])) for name in ("cola", "external_score"))
+    assert list(scores["sound"]) == pytest.approx(list(1 / (1 + np.exp(-(first + 2 * second + 0.3)))), abs=1e-4)
+    (folder / "blend.json").write_text(json.dumps(blend | {"models": {"language_model": models.llama}}))
+    assert "must name one model" in cli(*words)[2]
 
 
 @pytest.fixture
@@ -115,7 +115,7 @@ def probe(models, tmp_path):
     folder = shutil.copytree(models.roberta, tmp_path / "probe")
     width = transformers.AutoConfig.from_pretrained(models.encoder).hidden_size
     weights = torch.randn(width + 1, generator=torch.Generator().manual_seed(0))
-    blend = {"models": {"encoder": models.encoder}, "layers": [1], "own_logits": False}
+    blend = {"models": {"encoder": models.encoder}, "layers": [1]}
     blend |= {"weights": [[0] * len(weights), weights.tolist()], "bias": [0, 0.5]}
     (folder / "blend.json").write_text(json.dumps(blend))
     return folder, weights
@@ -142,12 +142,13 @@ def test_a_blend_reads_the_mean_of_an_encoders_states(probe, models):
 
 
 @pytest.mark.filterwarnings("error::dabexp.console.DabexpWarning")
-def test_a_reply_past_the_judges_limit_is_read_in_windows_without_its_request(probe, monkeypatch):
-    monkeypatch.setattr("dabexp.metrics.blend._WINDOW", 6)
+def test_a_long_reply_is_as_sound_as_its_worst_window_and_is_read_without_its_request(probe, monkeypatch):
+    monkeypatch.setattr("dabexp.metrics.windows.WINDOW_WORDS", 6)
+    monkeypatch.setattr("dabexp.metrics.usable._LOOP_WORDS", 1000)
     one, other = " The book is a star.", " The lake is the book."
     replies = [("Hi", one), ("Hi", other), ("Say more", one * 30 + other * 10)]
     first, second, whole = torch.tensor(sound_of(probe[0], replies, "model.chat=true")).logit().tolist()
-    assert abs(first - second) > 0.01 and whole == pytest.approx(0.75 * first + 0.25 * second, abs=1e-3)
+    assert abs(first - second) > 0.01 and whole == pytest.approx(min(first, second), abs=1e-3)
     with pytest.warns(UserWarning, match="do not look like English"):
         sound_of(probe[0], [("Is it a lake?", " El lago es muy bonito y el agua es clara.")], "model.chat=true")
 
@@ -167,10 +168,10 @@ def test_a_judge_is_checked_on_numbers_labels_and_pairs(cli, judged, tmp_path):
     assert "roberta: ratings 12, AUC for the top rating 0.000" in cli(*words, "input=rated.jsonl", "metric=sound")[1]
     assert "accuracy 1.000" in cli(*words, "input=rated.jsonl", "column=said")[1]
     pairs = [
-        {"prompt": own["prompt"].iloc[0], "a": own["continuation"].iloc[0], "b": own["continuation"].iloc[1]}
+        {"prompt": pair["prompt"].iloc[0], "a": pair["continuation"].iloc[0], "b": pair["continuation"].iloc[1]}
         | {"votes": {"better": votes}}
         for _, group in rows.groupby("prompt")
-        for own in [group.sort_values("perplexity")]
+        for pair in [group.sort_values("perplexity")]
         for votes in (["a", "a", "b"], ["a", "tie", "b"])
     ]
     (tmp_path / "pairs.jsonl").write_text("".join(json.dumps(pair) + "\n" for pair in pairs))

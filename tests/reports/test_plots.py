@@ -79,8 +79,7 @@ def test_it_removes_its_own_stale_files_and_no_others(tmp_path):
     gone = [store_run(tmp_path, method, 0.5, info={"lm_tokens": 0}) for method in ("dab", "sample")]
     store_run(tmp_path, "dab", 0.5, task={"name": "other"})
     (tmp_path / "plots").mkdir()
-    for name in ("mine.png", "sentiment-abc123-bars.png"):  # a user's, and one of the first release
-        (tmp_path / "plots" / name).write_text("")
+    (tmp_path / "plots/mine.png").write_text("")
     dabexp.report(tmp_path)
     whole = plotted()
     assert sorted(name[-3:] for name in whole - {"mine.png"}) == ["pdf", "pdf", "png", "png"]

@@ -7,7 +7,7 @@ from dabexp.words import Keyword
 
 
 def texts_of(*prompts, keywords=()):
-    return [Text("The", text, unit, keywords) for unit, own in enumerate(prompts) for text in own]
+    return [Text("The", text, unit, keywords) for unit, texts in enumerate(prompts) for text in texts]
 
 
 def across(*prompts):
@@ -17,7 +17,7 @@ def across(*prompts):
 def test_distinct_across_takes_one_text_from_each_prompt_at_a_time():
     prompts = ["a b c", "p q"], ["a b d e", "r s"], ["x y", "p q"]
     assert np.mean(across(*prompts)) == pytest.approx((5 / 6 + 2 / 3) / 2)
-    assert np.mean(across(*(own * 3 for own in prompts))) == pytest.approx(np.mean(across(*prompts)))
+    assert np.mean(across(*(texts * 3 for texts in prompts))) == pytest.approx(np.mean(across(*prompts)))
 
 
 def test_distinct_across_leaves_out_blanks_and_rounds_that_some_prompts_lack():

@@ -16,8 +16,8 @@ from dabexp.errors import UserError
 from dabexp.experiment.config.runs import RunsConfig
 from dabexp.experiment.score import missing_metrics, score
 from dabexp.experiment.store.condition import FoundRun, find_all
+from dabexp.experiment.store.old_formats import is_stale
 from dabexp.metrics.lexical import Distinct, Keywords
-from dabexp.metrics.versions import is_stale
 from dabexp.reports.comparison import group_runs
 from dabexp.reports.runs import find_runs
 from dabexp.reports.significance import pair
