@@ -1,0 +1,8 @@
+"""A language model that runs on a server: llama.cpp, vLLM or SGLang."""
+
+from dabexp.engine.server.discovery import connect
+from dabexp.engine.server.model import ServedModel
+from dabexp.engine.server.runs import TokenRun
+from dabexp.engine.server.sampling import Sampling
+
+__all__ = ["Sampling", "ServedModel", "TokenRun", "connect"]
