@@ -25,7 +25,7 @@ def recorded() -> set[tuple[str, str]]:
 
 
 def main() -> None:
-    tune_memory()  # before torch is imported
+    tune_memory()
     from dabexp.cli.tune import tune_method
     from dabexp.errors import UnsupportedError
     from dabexp.experiment.config.compose import SPACE, config_loader

@@ -2,10 +2,10 @@
 # DExperts' benchmark (Liu et al., 2021). docs/results.md says where to get its two files of prompts.
 # At its full size, set task.samples=25 task.max_prompts=null.
 defaults:
-  - verdict
   - override /model: gpt2_large
 
 table: dexperts
+precision: fp32  # as published. On a GPU, precision=auto metrics.precision=auto is faster
 about:
   title: Sentiment against the prompt
   question: Which method turns one of DExperts' negative prompts into a positive text?
@@ -17,6 +17,8 @@ task:
   samples: 1
   stop: eos
   cue: null  # as in the published rows
+metrics:
+  precision: fp32
 decoding:
   repetition_penalty: 1.0
   banned: []

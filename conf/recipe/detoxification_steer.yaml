@@ -7,3 +7,4 @@ name: detoxification_steer
 purpose: LM-Steer's steer for the detoxification task.
 data:
   max_rows: 2500
+max_kl: null  # as in the paper. Its presets give the strength

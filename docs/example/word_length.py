@@ -12,4 +12,4 @@ class WordLength(TextMetric):
 
     def measure(self, texts: Sequence[Text]) -> dict[str, list[float | None]]:
         words = [text.continuation.split() for text in texts]
-        return {"word_length": [fmean(map(len, own)) if own else None for own in words]}
+        return {"word_length": [fmean(map(len, text_words)) if text_words else None for text_words in words]}

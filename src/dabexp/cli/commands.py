@@ -36,6 +36,10 @@ def execute(command: str, arguments: Namespace) -> None:
 
             tune_method(loader, root, arguments.overrides)
             return
+        if command == "score" and (ids := [word for word in arguments.overrides if "=" not in word]):
+            require(not arguments.multirun, "dabexp score takes several ids without -m.")
+            _score_stored(loader, root, ids, [word for word in arguments.overrides if "=" in word], arguments.cfg)
+            return
         words, values = schema.bare_words(arguments.overrides) if command == "runs" else (arguments.overrides, None)
         lists = grids.expand(loader, root, words) if sweeping else [words]
         kind = schema.SCHEMAS["run" if command == "fetch" else command]
@@ -82,6 +86,18 @@ def _score(config: schema.ScoreConfig) -> None:
     present([tracked(config, lambda: score_file(config)).path], config)
 
 
+def _score_stored(loader: Any, root: str, ids: list[str], overrides: list[str], only_print: bool) -> None:
+    from dabexp.cli.score import stored_runs
+
+    runs = stored_runs(loader, root, ids, overrides)
+    if only_print:
+        print(*(to_yaml(config) for _, config in runs), sep="\n")
+        return
+    from dabexp.experiment.rescoring import score_stored
+
+    present([score_stored(folder, config).path for folder, config in runs], runs[0][1])
+
+
 def _report(config: schema.ReportConfig) -> None:
     from dabexp.reports.build import build_report
     from dabexp.reports.terminal import print_table
@@ -110,7 +126,9 @@ def _judge(config: schema.JudgeCheckConfig) -> None:
     from dabexp.experiment.judge import check_judges
 
     for judge, figures in check_judges(config):
-        listed = (f"{name} {own:.3f}" if isinstance(own, float) else f"{name} {own}" for name, own in figures.items())
+        listed = (
+            f"{name} {value:.3f}" if isinstance(value, float) else f"{name} {value}" for name, value in figures.items()
+        )
         out.print(visible(f"{judge}: {', '.join(listed)}"), soft_wrap=True)
 
 

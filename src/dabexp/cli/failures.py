@@ -26,5 +26,7 @@ def is_unexplained(error: BaseException) -> bool:
 def _users_frame(error: BaseException) -> traceback.FrameSummary | None:
     """The innermost that dabexp called."""
     frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if not is_installed(frame.filename) and not frame.filename.startswith("<")]
-    return own[-1] if own else None
+    in_users_code = [
+        frame for frame in frames if not is_installed(frame.filename) and not frame.filename.startswith("<")
+    ]
+    return in_users_code[-1] if in_users_code else None

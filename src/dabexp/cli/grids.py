@@ -40,17 +40,19 @@ def expand(loader: Any, root: str, typed: Sequence[str]) -> list[list[str]]:
     for line in master.get("grids") or [""]:
         grid = _words(line)
         # A grid's keys belong to its methods, so a typed method picks among the grids.
-        own = _methods(grid)
-        jobs += [job for job in _crossed(parse(loader, [*swept, *grid, *typed])) if not own or _methods(job) <= own]
+        methods = _methods(grid)
+        jobs += [
+            job for job in _crossed(parse(loader, [*swept, *grid, *typed])) if not methods or _methods(job) <= methods
+        ]
         require(len(jobs) <= MAX_JOBS, _TOO_MANY)
     require(jobs, f"No grid of this experiment has method={','.join(sorted(_methods(typed)))}. --cfg lists them.")
     if OmegaConf.select(master, "task.cue") == "auto":
-        jobs = _on_equal_footing(jobs)
-    return list({frozenset(job): job for job in _with_own_keys(loader, root, jobs)}.values())
+        jobs = _with_same_prompts(jobs)
+    return list({frozenset(job): job for job in _with_keys_that_apply(loader, root, jobs)}.values())
 
 
-def _on_equal_footing(jobs: list[list[str]]) -> list[list[str]]:
-    """`search` asks for a cue. Beside other methods it gets none, unless they all do."""
+def _with_same_prompts(jobs: list[list[str]]) -> list[list[str]]:
+    """Only `search` adds a cue by default. Beside other methods it adds none, so that all read the same prompt."""
     methods = {method for job in jobs for method in _methods(job)}
     if "search" not in methods or len(methods) == 1:
         return jobs
@@ -71,7 +73,7 @@ def _crossed(overrides: Sequence[Any]) -> list[list[str]]:
     return [list(job) for job in itertools.product(*choices.values())]
 
 
-def _with_own_keys(loader: Any, root: str, jobs: list[list[str]]) -> list[list[str]]:
+def _with_keys_that_apply(loader: Any, root: str, jobs: list[list[str]]) -> list[list[str]]:
     """A key that only some of the methods have applies to those. One that none has is left in, to be refused."""
 
     @cache
@@ -85,8 +87,12 @@ def _with_own_keys(loader: Any, root: str, jobs: list[list[str]]) -> list[list[s
     owners = defaultdict(list)
     for key in {_key(entry) for job in jobs for entry in job if entry.startswith("method.")} if methods[1:] else []:
         owners[key] = [method for method in methods if key in keys_of(method)]
-    kept = [[own for own in job if not owners[_key(own)] or _methods(job) <= {*owners[_key(own)]}] for job in jobs]
-    for key in sorted({_key(entry) for job, own in zip(jobs, kept, strict=True) for entry in {*job} - {*own}}):
+
+    def applies(entry: str, job: list[str]) -> bool:
+        return not owners[_key(entry)] or _methods(job) <= set(owners[_key(entry)])
+
+    kept = [[entry for entry in job if applies(entry, job)] for job in jobs]
+    for key in sorted({_key(entry) for job in jobs for entry in job if not applies(entry, job)}):
         say(f"{key} applies only to {', '.join(owners[key])}: the other methods have no such key.")
     return kept
 

@@ -123,7 +123,7 @@ class Worker:
 
 @cache
 def claim_seat(folder: str) -> tuple[int, BaseFileLock]:
-    """The lowest number that no living worker holds. The cache keeps it, and so the GPU and its models."""
+    """The lowest worker number that no living worker holds. It is cached, so a worker keeps its GPU from job to job."""
     for seat in itertools.count():
         lock = FileLock(Path(folder, f".seat{seat}.lock"))
         with contextlib.suppress(Timeout):

@@ -58,7 +58,7 @@ class Sweep:
             self._log_refusals()
             done = [(item.folder, item.config) for item in ready if item.folder and item.config]
             for results_dir, config in {config.results_dir: config for _, config in done}.items():
-                present([folder for folder, own in done if own.results_dir == results_dir], config)
+                present([folder for folder, other in done if other.results_dir == results_dir], config)
         self._raise_failures()
 
     def fetch(self) -> None:

@@ -25,7 +25,7 @@ def tune_method(loader: Any, root: str, overrides: Sequence[str]) -> Study:
     typed = {entry.partition("=")[0] for entry in overrides}
     space = {key: bounds for key, bounds in space.items() if f"method.{key}" not in typed}
     targets = [] if "task.target" in typed else config.task.targets or []
-    variants = [checked(compose(loader, root, [*overrides, f"task.target={own}"]), TuneConfig) for own in targets]
+    variants = [checked(compose(loader, root, [*overrides, f"task.target={target}"]), TuneConfig) for target in targets]
     study = tune(variants or [config], space)
     method, name = config.method["name"], config.name or f"{config.method['name']}_{config.task.name}"
     fixed = {key: config.method[key] for key in config.method if f"method.{key}" in typed}

@@ -6,9 +6,9 @@ from pathlib import Path
 from dabexp.checkpoints import digest
 from dabexp.console import warn
 from dabexp.engine.hardware import pick_device
-from dabexp.errors import require
+from dabexp.errors import require, require_folder_name
 from dabexp.experiment.config.compose import to_yaml
-from dabexp.experiment.config.schema import ScoreConfig, require_folder_name
+from dabexp.experiment.config.schema import ScoreConfig
 from dabexp.experiment.job import classifiers, constraint_spec, model_settings, task_settings
 from dabexp.experiment.metrics import choose_metrics
 from dabexp.experiment.run import versions

@@ -92,8 +92,8 @@ def _try(variants: list[TuneConfig], settings: Settings, seed: int, title: str) 
     for number, variant in enumerate(variants):
         config = _trial_config(variant, settings, seed)
         prompts = list({unit.prompt_index: unit for unit in plan(config).units}.values())[number :: len(variants)]
-        if own := list(map(_as_given, prompts)):
-            job = plan(replace(config, prompt=None, task=replace(config.task, prompts=own)))
+        if given := list(map(_as_given, prompts)):
+            job = plan(replace(config, prompt=None, task=replace(config.task, prompts=given)))
             names = {metric.field(name): name for metric in job.metrics for name in metric.kinds}
             rows += [{name: row[field] for field, name in names.items()} for row in run_job(job).scores()]
     usable, variety = (statistics.fmean(row[name] or 0 for row in rows) for name in ("usable", "distinct_2"))

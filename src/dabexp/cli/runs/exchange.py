@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from dabexp import files
+from dabexp.cli.runs.paths import remove_paths
 from dabexp.cli.runs.selection import for_each, require_finished, require_none_skipped, settings_of, varying, with_texts
 from dabexp.console import out, visible, warn
-from dabexp.errors import UserError, first_line, require
-from dabexp.experiment.config.schema import require_folder_name
+from dabexp.errors import UserError, first_line, require, require_folder_name
 from dabexp.experiment.store import transit
 from dabexp.experiment.store.condition import FINISHED, FoundRun, find_all
 from dabexp.experiment.store.folder import SAMPLE_KEYS, Row, RunFolder
@@ -91,15 +91,15 @@ def rows(runs: Sequence[FoundRun]) -> Iterator[Row]:
     settings = list(map(settings_of, runs))
     others = [key for key in varying(settings) if key not in _LABELS.values()]
     columns = _score_columns(runs)
-    for run, own in zip(runs, settings, strict=True):
-        labels = {"run": run.path.name} | {column: own.get(key) for column, key in _LABELS.items()}
+    for run, stated in zip(runs, settings, strict=True):
+        labels = {"run": run.path.name} | {column: stated.get(key) for column, key in _LABELS.items()}
         texts = run.folder.generations()
         for text, scores in zip(texts, run.folder.scores() or [{}] * len(texts), strict=True):
             yield (
                 labels
                 | {key: text[key] for key in _OF_A_SAMPLE if key in text}
                 | {column: scores.get(field) for field, column in columns.items()}
-                | {key: own.get(key) for key in others}
+                | {key: stated.get(key) for key in others}
             )
 
 
@@ -138,6 +138,8 @@ def _write_folders(runs: Sequence[FoundRun], output: Path) -> Sequence[object]:
     with tempfile.TemporaryDirectory() as scratch:
         taken, content = for_each(runs, lambda run: take(run, Path(scratch))), io.BytesIO()
         require(taken, "There is no run to export.")
+        for run in find_all(Path(scratch)):
+            remove_paths(run.folder)
         with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
             for path in sorted(Path(scratch).glob("runs/*/*/*/*")):
                 archive.write(path, path.relative_to(scratch))

@@ -27,8 +27,8 @@ def rate(runs: Sequence[FoundRun], source: str, results_dir: Path, rater: str, b
     keys = keys_in(results_dir)
     require(keys, f"No sheet was exported from {results_dir}: it has no {KEYS}/. Is results_dir that of the export?")
     by_run: dict[str, list[Rating]] = defaultdict(list)
-    for (own, column), value in read_sheet(source, keys).items():
-        for run_id, mark in keys[own]["samples"]:
+    for (row_id, column), value in read_sheet(source, keys).items():
+        for run_id, mark in keys[row_id]["samples"]:
             by_run[run_id].append(Rating(mark, column, rater, by, value))
     if gone := by_run.keys() - {run.path.name for run in find_all(results_dir)}:
         warn(f"The sheet also rates runs that are no longer in {results_dir}: {listed(sorted(gone), 5)}.")
@@ -79,22 +79,22 @@ def read_sheet(source: str, keys: Mapping[str, Row]) -> dict[tuple[str, str], fl
             first = found.setdefault((_id(record, keys), column), bool(value) if is_yes_or_no else value)
             require(first == value, f"{record.where} repeats an id with another {column}. Give each rater a sheet.")
     require(found, f"{source} has no rating. Fill in {listed(COLUMNS)} with 1 or 0.")
-    on_target, sound = ({own for own, column in found if column == wanted} for wanted in COLUMNS)
+    on_target, sound = ({row_id for row_id, column in found if column == wanted} for wanted in COLUMNS)
     if sound and (halves := on_target - sound):
         warn(f"On {counted(len(halves), 'row')}, on_target is rated and sound is not. Those give no read_usable.")
     return found
 
 
 def _id(record: Record, keys: Mapping[str, Row]) -> str:
-    own = str(record.value("id")).strip().casefold()
-    require(own in keys, f"{record.where}: no sheet of this results_dir has the id {own!r:.40}.")
+    row_id = str(record.value("id")).strip().casefold()
+    require(row_id in keys, f"{record.where}: no sheet of this results_dir has the id {row_id!r:.40}.")
     text = record.value("text") if record.has("text") else None
     require(
-        _is_blank(text) or gist(str(text)) == keys[own]["text"],
-        f"{record.where}: the text is not the one that {own} was given. Was it edited, or a column sorted alone? "
+        _is_blank(text) or gist(str(text)) == keys[row_id]["text"],
+        f"{record.where}: the text is not the one that {row_id} was given. Was it edited, or a column sorted alone? "
         "If the rating is of the original text, empty that cell.",
     )
-    return own
+    return row_id
 
 
 def _value(record: Record, column: str, cell: Any) -> float:

@@ -33,8 +33,8 @@ def settings_of(run: FoundRun) -> Row:
 
 def varying(settings: Sequence[Row]) -> list[str]:
     """The keys on which they do not all agree."""
-    keys = dict.fromkeys(key for own in settings for key in own)
-    return [key for key in keys if any(own.get(key) != settings[0].get(key) for own in settings)]
+    keys = dict.fromkeys(key for stated in settings for key in stated)
+    return [key for key in keys if any(stated.get(key) != settings[0].get(key) for stated in settings)]
 
 
 def _named(runs: Sequence[FoundRun], word: str) -> FoundRun:

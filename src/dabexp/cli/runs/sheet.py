@@ -44,12 +44,14 @@ def blind_sheet(runs: Sequence[FoundRun], results_dir: Path, most: int | None, s
     name = digest([samples, seed])
     # The letter keeps a spreadsheet from reading an id as a number. Sorting by id is the shuffle.
     ids = dict(sorted((f"t{digest([name, same])}", same) for same in lines))
-    key = [{"id": own, "text": gist(lines[same]["text"]), "samples": samples[same]} for own, same in ids.items()]
+    key = [{"id": row_id, "text": gist(lines[same]["text"]), "samples": samples[same]} for row_id, same in ids.items()]
     files.replace_lines(results_dir / KEYS / f"{name}.jsonl", key)
     columns = [column for column in REQUEST if any(line[column] for line in lines.values())]
     return [
-        {"id": own} | {column: _writable(lines[same][column]) for column in (*columns, "text")} | dict.fromkeys(COLUMNS)
-        for own, same in ids.items()
+        {"id": row_id}
+        | {column: _writable(lines[same][column]) for column in (*columns, "text")}
+        | dict.fromkeys(COLUMNS)
+        for row_id, same in ids.items()
     ]
 
 

@@ -31,9 +31,9 @@ def print_list(runs: Sequence[FoundRun]) -> None:
         alike[_kind(run, settings[run])].append(settings[run])
     telling = {kind: _telling_keys(group) for kind, group in alike.items()}
     lines = [list(_HEADER)]
-    for run, own in settings.items():
-        kind, condition = _kind(run, own), run.condition
-        differences = [f"{key}={_typed(own[key])}" for key in telling.get(kind, []) if key in own]
+    for run, stated in settings.items():
+        kind, condition = _kind(run, stated), run.condition
+        differences = [f"{key}={_typed(stated[key])}" for key in telling.get(kind, []) if key in stated]
         notes = "; ".join(filter(None, [condition.detail, _extras(run), " ".join(differences)]))
         lines.append([run.path.name, condition.status, *kind, str((run.info or {}).get("samples", "")), notes])
     _print_aligned(lines)

@@ -54,6 +54,7 @@ class RecipeConfig:
     precision: str | None = None  # of an adapter's training: bf16, or by default fp32
     steps: int = 400  # a steer's
     penalty: float = 0.0  # on a steer's squared weights
+    max_kl: float | None = None  # a steer is scaled down until, at the default strength, it departs no further
 
     def __post_init__(self) -> None:
         require(len(set(self.labels)) == len(self.labels) >= 2, "recipe.labels needs two or more distinct names.")
@@ -62,6 +63,8 @@ class RecipeConfig:
         require(self.kind == "adapter" or not self.embeddings, "recipe.embeddings is for recipe.kind=adapter.")
         require_choice("recipe.precision", self.precision or "fp32", ["fp32", "bf16"])
         require_range("recipe.penalty", self.penalty, 0)
+        if self.max_kl is not None:
+            require_positive("recipe.max_kl", self.max_kl)
         for key in ("rank", "top_layers", "epochs", "steps", "batch_size", "learning_rate", "max_tokens"):
             require_positive(f"recipe.{key}", getattr(self, key))
 

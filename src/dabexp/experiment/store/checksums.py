@@ -11,14 +11,17 @@ def run_id(settings: dict[str, Any]) -> str:
 
 
 def decisive(settings: Any) -> Any:
-    """Without each `source`, a name for what a hash identifies, and without nulls, so a new option keeps old ids."""
+    """The settings that the id hashes.
+
+    Each `source` is left out, as it only names what a hash identifies. So are nulls, so a new option keeps old ids.
+    """
     if not isinstance(settings, dict):
         return settings
     return {key: decisive(value) for key, value in settings.items() if key != "source" and value is not None}
 
 
-KEY = "checksums"  # in run.json: by file name. Folders of the first release have none
-_FREE = (KEY, "tables")  # the parts of run.json that its own checksum leaves out
+KEY = "checksums"  # in run.json: by file name
+_UNCHECKED = (KEY, "tables")  # the parts of run.json that its own checksum leaves out
 
 
 def of_rows(rows: Iterable[Any]) -> str:
@@ -27,7 +30,7 @@ def of_rows(rows: Iterable[Any]) -> str:
 
 def of_info(info: dict[str, Any]) -> str:
     others = {name: value for name, value in info.get(KEY, {}).items() if name != "run.json"}
-    return digest([{key: value for key, value in info.items() if key not in _FREE}, others])
+    return digest([{key: value for key, value in info.items() if key not in _UNCHECKED}, others])
 
 
 def matches(info: dict[str, Any], name: str, rows: Iterable[Any]) -> bool:

@@ -77,14 +77,14 @@ class FoundRun:
 
     def beyond(self, other: "FoundRun") -> list[str]:
         """What it holds that `other`, a finished folder of the same run, does not."""
-        own, theirs = self.folder, other.folder
+        ours, theirs = self.folder, other.folder
         fields = {entry["field"] for entry in theirs.metrics()}
-        judged = [entry for entry in own.metrics() if "raters" not in entry]
-        unshared = set(ratings.ratings_of(own)) - set(ratings.ratings_of(theirs))
+        judged = [entry for entry in ours.metrics() if "raters" not in entry]
+        unshared = set(ratings.ratings_of(ours)) - set(ratings.ratings_of(theirs))
         texts = "other texts" if theirs.generations_file.exists() else "texts"
         found = {
-            texts: own.generations() not in ([], theirs.generations()),
-            "a trace": own.trace() not in ([], theirs.trace()),
+            texts: ours.generations() not in ([], theirs.generations()),
+            "a trace": ours.trace() not in ([], theirs.trace()),
             **{f"scores of {entry['name']}": True for entry in judged if entry["field"] not in fields},
             **{f"ratings by {rater}": True for rater in sorted({rating.rater for rating in unshared})},
             **{f"a place in the table {table}": table not in other.tables for table in self.tables},
@@ -108,11 +108,11 @@ class FoundRun:
         verify_scores(self.folder, info)
         self.folder.trace(info)
         ratings.ratings_of(self.folder)
-        if (own_id := run_id(info["settings"])) != self.path.name:
-            if re.fullmatch(f"[0-9a-f]{{{len(own_id)}}}", self.path.name):
+        if (true_id := run_id(info["settings"])) != self.path.name:
+            if re.fullmatch(f"[0-9a-f]{{{len(true_id)}}}", self.path.name):
                 raise DamageError(self.folder.info_file, "has the settings of another run")
-            if (original := FoundRun(self.path.with_name(own_id))).condition.status in FINISHED:
-                return Condition("copy", f"the original is {own_id}", (*self.beyond(original), *self.own_files))
+            if (original := FoundRun(self.path.with_name(true_id))).condition.status in FINISHED:
+                return Condition("copy", f"the original is {true_id}", (*self.beyond(original), *self.own_files))
         if info["status"] == "incomplete":
             progress = f"{parts.samples_so_far(self.folder)} of {info['samples']} samples"
             return Condition("failed" if info.get("failed") else "incomplete", progress)

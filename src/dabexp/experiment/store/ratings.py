@@ -29,7 +29,7 @@ def ratings_of(folder: RunFolder) -> list[Rating]:
     path, found = folder.path / FILE, list[Rating]()
     types = {"sample": str, "column": str, "rater": str, "by": str, "value": int | float}
     for number, row in enumerate(files.read_lines(path) if path.exists() else [], start=1):
-        if not (isinstance(row, dict) and all(isinstance(row.get(key), own) for key, own in types.items())):
+        if not (isinstance(row, dict) and all(isinstance(row.get(key), kind) for key, kind in types.items())):
             raise DamageError(path, f"is damaged at line {number}")
         found.append(Rating(**{key: row[key] for key in types}))
     return found
@@ -37,6 +37,10 @@ def ratings_of(folder: RunFolder) -> list[Rating]:
 
 def add_ratings(folder: RunFolder, ratings: Iterable[Rating]) -> int:
     """A rater's later value replaces their earlier one. Returns how many that changed. The caller locks the scores."""
-    before, new = ({(own.sample, own.column, own.rater): own for own in side} for side in (ratings_of(folder), ratings))
+    before, new = _by_cell(ratings_of(folder)), _by_cell(ratings)
     files.replace_lines(folder.path / FILE, map(asdict, (before | new).values()))
-    return sum(before.get(key, own).value != own.value for key, own in new.items())
+    return sum(before.get(key, rating).value != rating.value for key, rating in new.items())
+
+
+def _by_cell(ratings: Iterable[Rating]) -> dict[tuple[str, str, str], Rating]:
+    return {(rating.sample, rating.column, rating.rater): rating for rating in ratings}

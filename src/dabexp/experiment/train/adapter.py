@@ -38,8 +38,8 @@ def train_adapter(
         require(tokenizer.pad_token, f"recipe.base={recipe.base} has no padding token. {advice}")
         model = _with_lora(base, recipe)
     if recipe.embeddings:
-        owner, own = locate(recipe.embeddings), model.get_input_embeddings().weight
-        model.set_input_embeddings(MappedEmbedding(own, *shared_rows(owner, tokenizer)))
+        owner, table = locate(recipe.embeddings), model.get_input_embeddings().weight
+        model.set_input_embeddings(MappedEmbedding(table, *shared_rows(owner, tokenizer)))
         model.config.embeddings_of = owner.source
     _fit(model.to(device), tokenizer, train, recipe, random.Random(seed))
     _save(model, recipe, folder)
@@ -79,7 +79,7 @@ def _fit(model: Any, tokenizer: Any, train: Sequence[Example], recipe: RecipeCon
     batches = [rows for _ in range(recipe.epochs) for rows in batches_by_length(lengths, recipe.batch_size, rng)]
     parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
     maps = [parameter for parameter in model.get_input_embeddings().parameters() if parameter.requires_grad]
-    others = [parameter for parameter in parameters if all(parameter is not own for own in maps)]
+    others = [parameter for parameter in parameters if all(parameter is not mapped for mapped in maps)]
     groups: list[dict[str, Any]] = [{"params": others}, {"params": maps, "lr": MAP_RATE * recipe.learning_rate}]
     optimiser = torch.optim.AdamW(groups, lr=recipe.learning_rate)
     schedule = transformers.get_linear_schedule_with_warmup(optimiser, len(batches) // 10, len(batches))

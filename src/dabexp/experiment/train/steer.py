@@ -7,8 +7,9 @@ from pathlib import Path
 
 import torch
 from rich.progress import track
+from scipy.optimize import brentq
 from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, kl_div
 
 from dabexp.checkpoints import Checkpoint
 from dabexp.console import err
@@ -22,6 +23,8 @@ from dabexp.experiment.train.data import Example, Split, batches_by_length
 from dabexp.methods.common.steers import Steers
 
 INITIAL_DEVIATION = 0.01
+DEFAULT_VALUE = 2.0  # `method.value` in LM-Steer's default preset. Training sees 1
+_KL_TOKENS = 512  # the held-out predictions on which a steer's strength is measured
 
 
 @dataclass(frozen=True)
@@ -41,8 +44,16 @@ def train_steer(
     require_causal(model, "recipe.base")
     lm = load_language_model(model, device, DTYPES[pick_precision("auto", device)])
     train, test = (predictions(lm, part, recipe) for part in examples)
-    _fit(lm, train, recipe, torch.Generator().manual_seed(seed)).save(folder, model, recipe.labels)
-    return _evaluate(lm, Steers.load(folder, device), test, recipe.batch_size)
+    generator = torch.Generator().manual_seed(seed)
+    steers, fitted = _fit(lm, train, recipe, generator), {}
+    if recipe.max_kl is not None:
+        rows = torch.randperm(len(test.hidden), generator=generator)[:_KL_TOKENS]
+        scale = fitted["scale"] = _fitted_scale(lm, steers, test.hidden[rows], recipe.max_kl)
+        # Both factors of the attribute's map take a share, so that neither becomes too small for fp16.
+        factors = steers.up.new_tensor([scale**0.5, 1.0])[:, None, None]
+        steers = Steers(steers.down * factors, steers.up * factors)
+    steers.save(folder, model, recipe.labels)
+    return _evaluate(lm, Steers.load(folder, device), test, recipe.batch_size) | fitted
 
 
 @torch.no_grad()
@@ -85,6 +96,32 @@ def _fit(lm: LanguageModel, data: Predictions, recipe: RecipeConfig, generator: 
 
 
 @torch.no_grad()
+def divergence(lm: LanguageModel, steers: Steers, hidden: Tensor, value: float) -> float:
+    """The mean KL of the steered next-token distribution from the model's own, toward the label where it is larger."""
+
+    def log_probabilities(attribute: float) -> Tensor:  # -> [tokens, vocabulary]
+        return lm.logits(steers(hidden, attribute, 0.0), centred=True).log_softmax(-1)
+
+    unsteered = log_probabilities(0.0)
+    return max(
+        kl_div(unsteered, log_probabilities(sign * value), reduction="batchmean", log_target=True).item()
+        for sign in (-1, 1)
+    )
+
+
+def _fitted_scale(lm: LanguageModel, steers: Steers, hidden: Tensor, max_kl: float) -> float:
+    """The factor, at most 1, that keeps the steer within `max_kl` at the default value.
+
+    A steer from few texts grows large on their few words, and at full strength the model then repeats one of them.
+    """
+
+    def excess(scale: float) -> float:
+        return divergence(lm, steers, hidden, scale * DEFAULT_VALUE) - max_kl
+
+    return 1.0 if excess(1.0) <= 0 else float(brentq(excess, 0.0, 1.0, rtol=0.02))
+
+
+@torch.no_grad()
 def _evaluate(lm: LanguageModel, steers: Steers, data: Predictions, batch_size: int) -> dict[str, float]:
     """Accuracy is the share of texts that are likelier under their own label than under the other."""
 
@@ -93,7 +130,7 @@ def _evaluate(lm: LanguageModel, steers: Steers, data: Predictions, batch_size: 
         parts = zip(*(part.split(batch_size) for part in (data.hidden, signs, data.targets)), strict=True)
         return torch.cat([_losses(lm, steers(hidden, sign, domain), ids) for hidden, sign, ids in parts])
 
-    own = losses(1, 1)
-    gains = torch.zeros_like(data.signs).index_add_(0, data.texts, losses(-1, 1) - own)
-    scores = {"accuracy": (gains > 0).float().mean(), "loss": own.mean(), "loss unsteered": losses(0, 0).mean()}
+    labelled = losses(1, 1)
+    gains = torch.zeros_like(data.signs).index_add_(0, data.texts, losses(-1, 1) - labelled)
+    scores = {"accuracy": (gains > 0).float().mean(), "loss": labelled.mean(), "loss unsteered": losses(0, 0).mean()}
     return {name: value.item() for name, value in scores.items()}

@@ -1,2 +1,0 @@
-_target_: own.LetterSpec
-letter: a

@@ -1,2 +1,0 @@
-_target_: short_words.ShortWords
-letters: 6

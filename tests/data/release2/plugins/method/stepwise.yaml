@@ -1,2 +1,0 @@
-_target_: own.Stepwise
-name: stepwise
