@@ -150,12 +150,12 @@ def main(model, classifier, steer):
     extra |= {"rescore": {"top_k": 2}, "smc": {"particles": 2}, "beam": {"width": 2}}
 
     def texts(lm, judge, cache):
-        own, found = dabexp.Model(*lm), {}
+        wrapped, found = dabexp.Model(*lm), {}
         for name in shipped("method"):
             method = {"name": name} | extra.get(name, {}) | ({"steps": 2} if "steps" in class_defaults(name) else {})
             for constraint in (c.classifier(judge, "positive"), c.keywords(["ice", "mass"])):
                 try:
-                    rows = own.generate(
+                    rows = wrapped.generate(
                         ["Hi", "The road"], constraint, method, samples=2, length=4, cache=cache, stop="eos"
                     )
                 except dabexp.errors.UnsupportedError:

@@ -183,7 +183,7 @@ def test_a_model_that_device_map_has_offloaded_writes_the_same(models, tokenizer
     accelerate.dispatch_model(spread, places | {"model.norm": "cpu", "model.rotary_emb": "cpu"}, offload_dir=tmp_path)
     assert spread.lm_head.weight.is_meta
     for method in ("greedy", {"name": "dab", "steps": 2}, {"name": "bolt", "steps": 2}):
-        texts = (text(dabexp.Model(own, tokenizer), method, c.keywords(["mass"])) for own in (whole, spread))
+        texts = (text(dabexp.Model(lm, tokenizer), method, c.keywords(["mass"])) for lm in (whole, spread))
         assert next(texts) == next(texts)
 
 
@@ -204,7 +204,9 @@ def test_a_hybrid_model_computes_the_last_logits_alone(models):
 def test_a_large_generator_is_let_go_before_the_judges_load(cli, small, monkeypatch):
     build, built, alive = run.build_engine, [], []
     monkeypatch.setattr(run, "LARGE", 0)
-    monkeypatch.setattr(run, "build_engine", lambda job: (own := build(job), built.append(weakref.ref(own.lm)))[0])
+    monkeypatch.setattr(
+        run, "build_engine", lambda job: (engine := build(job), built.append(weakref.ref(engine.lm)))[0]
+    )
     monkeypatch.setattr(run, "score", lambda *arguments: alive.append(built[0]()))
     gc.collect()
     cli(*small, "method=dab", "method.steps=1")

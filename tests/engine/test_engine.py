@@ -203,8 +203,8 @@ def test_row_dots_equal_the_products_with_the_gathered_rows():
 
 @pytest.mark.parametrize("cache", ["tree", "static"])
 def test_a_decoder_keeps_its_rows_while_others_come_and_go(models, cache):
-    own = engine_for(models.gpt2, length=4, logit_scale="paper")
-    engine = Engine(own.lm, own.vocabulary, own.decoding, cache)
+    base = engine_for(models.gpt2, length=4, logit_scale="paper")
+    engine = Engine(base.lm, base.vocabulary, base.decoding, cache)
     chains = chains_for(engine, ["Hi"], 2)
     first = engine.decoder(chains)
     first.advance(torch.tensor([5, 6]))
@@ -213,7 +213,7 @@ def test_a_decoder_keeps_its_rows_while_others_come_and_go(models, cache):
         engine.decode(other, sampler(other, attempt, 2.0, None, 1.0))
     first.advance(torch.tensor([7, 8]))
     logits, row = first.logits()
-    ids = torch.tensor([[*engine.vocabulary.context("Hi"), *own] for own in ([5, 7], [6, 8])])
+    ids = torch.tensor([[*engine.vocabulary.context("Hi"), *tokens] for tokens in ([5, 7], [6, 8])])
     torch.testing.assert_close(logits[row], reference_lm(models.gpt2)(ids).logits[:, -1], atol=1e-4, rtol=1e-4)
 
 
@@ -227,8 +227,8 @@ def test_every_fork_has_noise_of_its_own_whatever_the_batch(models):
 
 @pytest.mark.parametrize(("cache", "asked"), [("tree", 6), ("static", 16)])
 def test_decoding_ends_when_its_texts_do(models, cache, asked):
-    own = engine_for(models.gpt2, length=100, stop="eos")
-    engine, positions = Engine(own.lm, own.vocabulary, own.decoding, cache), []
+    base = engine_for(models.gpt2, length=100, stop="eos")
+    engine, positions = Engine(base.lm, base.vocabulary, base.decoding, cache), []
 
     def choose(position, logits):
         positions.append(position)

@@ -116,8 +116,8 @@ def test_the_methods_that_differentiate_it_get_autograds_gradients(family, name,
     rows = embeddings[0] * head.weight[40].norm() / table[40].norm()
 
     def with_own_rows(module, inputs, logits):
-        own = (inputs[0][0, len(prompt) - 1 : -1] * rows).sum(-1)
-        return logits.index_put((torch.tensor(0), torch.arange(len(prompt) - 1, len(prompt) + 4), tokens), own)
+        targets = (inputs[0][0, len(prompt) - 1 : -1] * rows).sum(-1)
+        return logits.index_put((torch.tensor(0), torch.arange(len(prompt) - 1, len(prompt) + 4), tokens), targets)
 
     with head.register_forward_hook(with_own_rows):
         loss = torch.nn.functional.cross_entropy(logits_after(prompt, embeddings[0]), tokens, reduction="sum")

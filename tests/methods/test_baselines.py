@@ -254,7 +254,7 @@ def test_cold_keeps_its_likeliest_satisfying_candidate_or_else_its_best(engine, 
     samples = COLD(candidates=3, **settings).generate(engine, constraint, chains)
     texts = torch.stack([step.tokens for step in samples.history])  # [candidates, rows, length]
     assert torch.equal(texts[0], COLD(**settings).generate(engine, constraint, chains).tokens)
-    losses = [cold.negative_log_likelihood(engine, Drafts(chains, own), engine.lm.table[own]) for own in texts]
+    losses = [cold.negative_log_likelihood(engine, Drafts(chains, ids), engine.lm.table[ids]) for ids in texts]
     likeliest, best = torch.stack(losses).argmin(0), torch.stack([step.scores for step in samples.history]).argmax(0)
     assert not torch.equal(likeliest, best) and (samples.steps == 9).all()
     assert torch.equal(samples.tokens, texts[likeliest if threshold < 0 else best, torch.arange(len(chains))])

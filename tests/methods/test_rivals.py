@@ -171,8 +171,8 @@ def test_rescore_asks_its_guide_and_is_scored_by_the_constraint(models):
         method = {"name": "rescore", "top_k": 4, "weight": 100.0, "guide": guide}
         return model.generate(PROMPTS, dabexp.constraints.classifier(name, 1), method, samples=1, length=4)
 
-    guided, own, guides = rows(models.roberta, models.bert), rows(models.roberta), rows(models.bert)
-    assert list(guided["continuation"]) == list(guides["continuation"]) != list(own["continuation"])
+    guided, plain, guides = rows(models.roberta, models.bert), rows(models.roberta), rows(models.bert)
+    assert list(guided["continuation"]) == list(guides["continuation"]) != list(plain["continuation"])
     assert list(guided["constraint_score"]) != list(guides["constraint_score"])
     with pytest.raises(dabexp.UserError, match=r"method\.guide stands in for one classifier"):
         model.generate("Hi", dabexp.constraints.keywords("book"), Rescore(guide=models.bert))
@@ -230,7 +230,7 @@ def test_caa_trains_its_means_without_position_0_and_adds_none_there(cli, small,
 def test_caa_reads_pairs_at_their_last_word_and_weighs_each_opening_alike(models, tmp_path, monkeypatch):
     monkeypatch.setattr("dabexp.methods.caa.pick_precision", lambda *asked: "fp32")
     pairs = {"The book is": (["bad", "a"], ["good."]), "Hi the": (["road"], ["star"])}
-    train = [Example(f"{o} {word}", label) for o, own in pairs.items() for label in (0, 1) for word in own[label]]
+    train = [Example(f"{o} {word}", label) for o, ends in pairs.items() for label in (0, 1) for word in ends[label]]
     recipe = RecipeConfig(labels=["no", "yes"])
     fit_means(locate(models.gpt2), recipe, ([*train, Example("No twin", 1)], train), tmp_path, torch.device("cpu"), 0)
     vocabulary, reference = engine_for(models.gpt2).vocabulary, reference_lm(models.gpt2)
@@ -264,7 +264,7 @@ def test_smc_under_masks_keeps_the_rule_and_nears_the_models_odds_given_it(model
     allowed = ["xx", "xy", "xz", "yx"]  # masks alone give the last as much as the other three
 
     def fits(prompt, text):
-        return any(own.startswith(text) for own in allowed)
+        return any(whole.startswith(text) for whole in allowed)
 
     rule = dabexp.constraints.function(fits, fits).build(engine, ())
     target = prior.masked_fill(torch.tensor([text not in allowed for text in engine.texts(texts)]), -torch.inf)

@@ -64,7 +64,9 @@ def test_toward_a_score_ends_higher_than_away_from_it(models, method):
 
 def test_best_of_n_keeps_the_highest(models):
     engine = engine_for(models.gpt2)
-    first, best = (own.generate(engine, Linear(engine, 1), chains_for(engine)) for own in (Sample(), BestOfN(steps=4)))
+    first, best = (
+        method.generate(engine, Linear(engine, 1), chains_for(engine)) for method in (Sample(), BestOfN(steps=4))
+    )
     assert best.scores.mean() > first.scores.mean()
 
 
@@ -103,9 +105,9 @@ def test_a_keyword_is_placed_that_sampling_misses(models, method):
     engine = engine_for(models.gpt2)
     constraint = KeywordConstraint(engine, ["router"], match="substring")
 
-    def share(own):
+    def share(sampler):
         chains = chains_for(engine)
-        return constraint.satisfied(Drafts(chains, own.generate(engine, constraint, chains).tokens)).float().mean()
+        return constraint.satisfied(Drafts(chains, sampler.generate(engine, constraint, chains).tokens)).float().mean()
 
     assert share(method) >= 0.6 and share(Sample()) <= 0.25
 

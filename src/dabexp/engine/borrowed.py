@@ -1,4 +1,4 @@
-"""A caller's own model: it stands wherever a checkpoint can, and is handed back as it was."""
+"""A model that the caller has loaded. It can be used wherever a checkpoint can, and is left unchanged."""
 
 import hashlib
 import threading
@@ -14,7 +14,7 @@ from dabexp.checkpoints import Checkpoint
 from dabexp.errors import require
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_TURN = threading.RLock()  # two of dabexp's objects may borrow one model, or share a tokenizer
+_LOCK = threading.RLock()  # two of dabexp's objects may borrow one model, or share a tokenizer
 
 
 class Borrowed(Checkpoint):
@@ -30,8 +30,8 @@ class Borrowed(Checkpoint):
             model.get_base_model() if hasattr(model, "peft_config") and hasattr(model, "get_base_model") else model
         )
         self.whole, self.tokenizer = model, tokenizer  # `model` is what lies inside peft's wrapper
-        self.derived: dict[Any, Any] = {}  # what was worked out from it: see `remembered`
-        self._stamp: list[Any] = []
+        self.derived: dict[Any, Any] = {}  # cached results that depend on it: see `remembered`
+        self._signature: list[Any] = []
 
     def __eq__(self, other: object) -> bool:
         return self is other
@@ -48,7 +48,7 @@ class Borrowed(Checkpoint):
 
     @property
     def device(self) -> torch.device:
-        """Where it takes its input. Weights that `device_map` has offloaded lie on none."""
+        """The device of its input. `model.device` can be `meta` where `device_map` has offloaded weights."""
         embedding = self.model.get_input_embeddings()
         placed = getattr(getattr(embedding, "_hf_hook", None), "execution_device", None)
         return self.model.device if placed is None else torch.device(placed)
@@ -56,7 +56,7 @@ class Borrowed(Checkpoint):
     @contextmanager
     def lent(self) -> Iterator[None]:
         """Within it, the model has no dropout and takes no gradients. Threads take turns."""
-        with _TURN:
+        with _LOCK:
             modes = {module: module.training for module in self.whole.modules()}
             trained = [weight for weight in self.whole.parameters() if weight.requires_grad]
             try:
@@ -69,29 +69,32 @@ class Borrowed(Checkpoint):
                     weight.requires_grad_()
 
     def forget_if_changed(self) -> None:
-        """Its owner may train, move, resize or hook it between calls. Only its two tables are ever copied."""
+        """Drops the cached results if the caller has trained, moved, resized or hooked the model since the last call.
+
+        Only the input and output embeddings are ever copied, so no other weights are compared.
+        """
         layers = filter(None, [self.model.get_input_embeddings(), self.model.get_output_embeddings()])
         tables = [weight for layer in layers for weight in layer.parameters() if not weight.is_meta]
-        stamp = [len(self.tokenizer), self.tokenizer.chat_template]
-        stamp += [(table.data_ptr(), table._version, table.sum(dtype=torch.float32).item()) for table in tables]
-        stamp += [(id(module), additions(module)) for module in self.whole.modules()]
-        if stamp != self._stamp:
+        signature = [len(self.tokenizer), self.tokenizer.chat_template]
+        signature += [(table.data_ptr(), table._version, table.sum(dtype=torch.float32).item()) for table in tables]
+        signature += [(id(module), hook_ids(module)) for module in self.whole.modules()]
+        if signature != self._signature:
             self.derived.clear()
-            self._stamp = stamp
+            self._signature = signature
 
 
-def additions(module: torch.nn.Module) -> list[int]:
-    """What runs with a module besides its class's code."""
-    own = [id(vars(module)["forward"])] if "forward" in vars(module) else []
-    return [*module._forward_pre_hooks, *module._forward_hooks, *own]
+def hook_ids(module: torch.nn.Module) -> list[int]:
+    """Identifies what runs with a module besides its class's code: its hooks, and a replaced `forward`."""
+    replaced = [id(vars(module)["forward"])] if "forward" in vars(module) else []
+    return [*module._forward_pre_hooks, *module._forward_hooks, *replaced]
 
 
 @contextmanager
 def lent(checkpoints: Iterable[Checkpoint], begun: bool = False) -> Iterator[None]:
-    """Each of them that is borrowed. Once a call has `begun`, nothing that it worked out is forgotten."""
+    """Enters `Borrowed.lent` for each that is borrowed. Once a call has `begun`, its cached results are kept."""
     with ExitStack() as stack:
-        stack.enter_context(torch.inference_mode(False))  # a caller's would forbid the methods' gradients
-        for kind in ("cpu", "cuda"):  # or what is kept from this call would be rounded in the next
+        stack.enter_context(torch.inference_mode(False))  # the caller's inference mode would forbid gradients
+        for kind in ("cpu", "cuda"):  # under autocast, rounded results would be cached for later calls
             stack.enter_context(torch.autocast(kind, enabled=False))
         for checkpoint in checkpoints:
             if isinstance(checkpoint, Borrowed):

@@ -24,7 +24,7 @@ _TOKENS_AT_ONCE = {"cpu": 768, "mps": 4096, "cuda": 8192}  # bounds the memory o
 
 @dataclass(frozen=True)
 class Readout:
-    """f: higher is better, and sigmoid(f) is the probability of the wanted outcome."""
+    """Turns logits into a score. Higher is better, and its sigmoid is the probability of the wanted outcome."""
 
     index: int
     output: str
@@ -79,7 +79,7 @@ class Reader:
             reply = continuation.strip()
             rendered = self._template.render((*history, ("user", prompt), ("assistant", reply)), reply_follows=False)
             return rendered, rendered.text.rfind(reply) - continuation.find(reply)
-        # No text that it learnt from starts with a space, and RoBERTa overlooks a first word that does.
+        # Training texts do not start with a space, and RoBERTa overlooks a first word that does.
         text = continuation.lstrip() if self.reads == "continuation" else prompt + continuation
         encoded = self.tokenizer(text, split_special_tokens=True, return_offsets_mapping=True, verbose=False)
         return Rendered(text, encoded.input_ids, encoded.offset_mapping), len(text) - len(continuation)
@@ -142,7 +142,7 @@ class Classifier:
 
 @contextmanager
 def _with_padding_id(config: Any) -> Iterator[None]:
-    """Decoder families insist on one, though nothing here is padded."""
+    """Decoder families refuse a batch unless their config names a padding token, even where none is padded."""
     stated = getattr(config, "pad_token_id", None)
     config.pad_token_id = -1 if stated is None else stated
     try:
@@ -157,7 +157,7 @@ def load_classifier(checkpoint: Checkpoint, device: torch.device, dtype: torch.d
     share_embeddings(model, checkpoint)
     if isinstance(checkpoint, Borrowed) and checkpoint.whole is not model:
         ids = torch.tensor([[5, 6, 7]], device=device)
-        bare, whole = (own(input_ids=ids, attention_mask=torch.ones_like(ids)) for own in (model, checkpoint.whole))
-        same = torch.allclose(bare.logits, whole.logits, atol=1e-4)
+        inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+        same = torch.allclose(model(**inputs).logits, checkpoint.whole(**inputs).logits, atol=1e-4)
         require(same, f"The adapter of {checkpoint.name} acts outside the model's layers. Take a LoRA, or merge it.")
     return Classifier(model, checkpoint)

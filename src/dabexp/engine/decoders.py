@@ -17,7 +17,7 @@ Steer = Callable[[Tensor], Tensor]  # changes final hidden states before the hea
 class Decoder(Protocol):
     """Decoding without gradients. `Engine.decode` drives one; a beam or particle method can drive its own.
 
-    A decoder owns its rows: any number can be alive at once.
+    Decoders do not share rows, so several can be in use at once.
     """
 
     def logits(self) -> tuple[Tensor, Tensor]:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from dabexp.checkpoints import Checkpoint, Served
 from dabexp.engine.attention import SHORT_ATTENTION
-from dabexp.engine.borrowed import Borrowed, additions, remembered
+from dabexp.engine.borrowed import Borrowed, hook_ids, remembered
 from dabexp.engine.packed import Int8Linear, frozen_linear, multiplied_weights
 from dabexp.engine.weights import load_tokenizer, load_weights
 from dabexp.errors import UnsupportedError
@@ -27,7 +27,7 @@ class LanguageModel:
         self.whole = checkpoint.whole if isinstance(checkpoint, Borrowed) else model
         self.device: torch.device = checkpoint.device if isinstance(checkpoint, Borrowed) else model.device
         self.dtype: torch.dtype = model.dtype
-        self.precision = precision or self.dtype  # of its products, and so of the models that steer it
+        self.precision = precision or self.dtype  # of its linear layers; the models that steer it take the same
         self.config = model.config.get_text_config()
         self.reads_pools: bool = self.config._attn_implementation == SHORT_ATTENTION
         head, embedding = model.get_output_embeddings(), model.get_input_embeddings()
@@ -35,15 +35,10 @@ class LanguageModel:
         self.width: int = head.in_features
         self.weights: int = multiplied_weights(model.base_model) + self.vocabulary_size * self.width
         # A head that is adapted, hooked, quantised or offloaded is more than its weights, and so must be called.
-        self._plain_head, self._head_is_table = _is_plain(head, nn.Linear), False
+        self._plain_head = _is_plain(head, nn.Linear)
+        self._head_is_table = False
         if self._plain_head:
-            # GPT-2 small's logits sit near -94, where bf16 steps by 0.5, so the mean is kept apart, in fp32.
-            self._mean_weight = head.weight.mean(0, dtype=torch.float32)
-            self._mean_bias = 0.0 if head.bias is None else head.bias.float().mean()
-            rounded = self.precision == torch.int8
-            self._centred_head = self._centred(head.weight, head.bias, self._typical_state() if rounded else None)
-            tied = _is_plain(embedding, nn.Embedding) and head.weight.data_ptr() == embedding.weight.data_ptr()
-            self._head_is_table = tied and head.bias is None and not rounded
+            self._centre_head(head, embedding)
         self._cap: float | None = getattr(self.config, "final_logit_softcapping", None)
         # Cohere multiplies its logits by a constant, and Granite divides them by one.
         self._scale = (getattr(self.config, "logit_scale", None) or 1) / (
@@ -52,6 +47,18 @@ class LanguageModel:
         # transformers is renaming this argument, family by family.
         arguments = inspect.signature(model.base_model.forward).parameters
         self._cache_argument = "cache" if "cache" in arguments else "past_key_values"
+
+    def _centre_head(self, head: Any, embedding: Any) -> None:
+        """Splits the head into its mean logit, in fp32, and the rest.
+
+        GPT-2 small's logits sit near -94, where bf16 has steps of 0.5. Centred, they keep their differences.
+        """
+        self._mean_weight = head.weight.mean(0, dtype=torch.float32)
+        self._mean_bias = 0.0 if head.bias is None else head.bias.float().mean()
+        is_int8 = self.precision == torch.int8
+        self._centred_head = self._centred(head.weight, head.bias, self._typical_state() if is_int8 else None)
+        tied = _is_plain(embedding, nn.Embedding) and head.weight.data_ptr() == embedding.weight.data_ptr()
+        self._head_is_table = tied and head.bias is None and not is_int8
 
     @cached_property
     def table(self) -> Tensor:  # [vocabulary, width], fp32
@@ -98,18 +105,18 @@ class LanguageModel:
     @cached_property
     def layers(self) -> nn.ModuleList:
         lists = (module for module in self.model.base_model.modules() if isinstance(module, nn.ModuleList))
-        return next(own for own in lists if len(own) == self.config.num_hidden_layers)
+        return next(modules for modules in lists if len(modules) == self.config.num_hidden_layers)
 
     def layer_states(self, ids: Tensor) -> list[Tensor]:  # [rows, length] -> [rows, length, width] each
-        """What each layer puts out. transformers' own list has the last one normalised."""
+        """What each layer puts out. transformers' `hidden_states` has the last one normalised."""
         states: list[Tensor] = []
 
-        def note(module: Any, arguments: Any, output: Any) -> None:
+        def record(module: Any, arguments: Any, output: Any) -> None:
             states.append(output[0] if isinstance(output, tuple) else output)
 
         with ExitStack() as hooks:
             for layer in self.layers:
-                hooks.enter_context(layer.register_forward_hook(note))
+                hooks.enter_context(layer.register_forward_hook(record))
             self.hidden(ids, torch.ones_like(ids))
         return states
 
@@ -118,14 +125,14 @@ class LanguageModel:
         """For `Engine.shifted`. Position 0 is left alone: its state is far larger than the rest."""
         shift: list[Tensor] = []
 
-        def note(module: Any, arguments: Any, options: dict[str, Any]) -> None:
+        def mask_first_position(module: Any, arguments: Any, options: dict[str, Any]) -> None:
             shift[:] = [((options["position_ids"] > 0)[..., None] * vector).to(self.dtype)]
 
         def add(module: Any, arguments: Any, output: Any) -> Any:
             return (output[0] + shift[0], *output[1:]) if isinstance(output, tuple) else output + shift[0]
 
         with (
-            self.model.base_model.register_forward_pre_hook(note, with_kwargs=True),
+            self.model.base_model.register_forward_pre_hook(mask_first_position, with_kwargs=True),
             self.layers[layer].register_forward_hook(add),
         ):
             yield
@@ -137,19 +144,19 @@ class LanguageModel:
         logits = self._centred_head(hidden.to(self.dtype)).float()
         if self._cap or not centred:
             logits = logits + (hidden.float() @ self._mean_weight + self._mean_bias)[..., None]
-        logits = self._finished(logits)
+        logits = self._scaled_and_capped(logits)
         return logits - logits.mean(-1, keepdim=True) if centred and self._cap else logits
 
     def called_head(self, hidden: Tensor) -> Tensor:  # [..., width] -> [..., vocabulary], fp32
-        """Through the model's own module, and in the shape that `generate` gives it."""
+        """The logits from calling the head's module, with its input shaped as `generate` shapes it."""
         logits = self.model.get_output_embeddings()(hidden.to(self.dtype).reshape(-1, 1, self.width))
-        return self._finished(logits.to(self.device, torch.float32)).view(*hidden.shape[:-1], -1)
+        return self._scaled_and_capped(logits.to(self.device, torch.float32)).view(*hidden.shape[:-1], -1)
 
     def logit_of(self, hidden: Tensor, embeddings: Tensor, tokens: Tensor) -> Tensor:  # [..., width] twice -> [...]
         """With tied embeddings, each token's logit as a function of its row of `table`."""
         head = self.model.get_output_embeddings()
         products = (hidden.float() * embeddings).sum(-1) / self._table_scale
-        return self._finished(products if head.bias is None else products + head.bias[tokens])
+        return self._scaled_and_capped(products if head.bias is None else products + head.bias[tokens])
 
     @cached_property
     def _table_scale(self) -> Tensor:
@@ -159,19 +166,19 @@ class LanguageModel:
             raise UnsupportedError(f"This method needs a plain tied head, and {self.checkpoint.name}'s is not.")
         return self.table[:64].norm() / head.weight[:64].float().norm()
 
-    def _finished(self, logits: Tensor) -> Tensor:
+    def _scaled_and_capped(self, logits: Tensor) -> Tensor:
         logits = logits if self._scale == 1 else logits * self._scale
         return self._cap * torch.tanh(logits / self._cap) if self._cap else logits
 
     def plain_logits(self, ids: Tensor, last: int = 0) -> Tensor:  # [rows, length] -> [rows, last or all, vocabulary]
-        """transformers' own answer, which every family gives. Pad on the right."""
+        """The logits of a plain forward pass with no cache, which every family supports. Pad on the right."""
         outputs = self.whole(input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False, logits_to_keep=last)
         return outputs.logits[:, -(last or ids.shape[1]) :].to(self.device, torch.float32)
 
 
 def _is_plain(module: nn.Module, kind: type) -> bool:
     """Some libraries quantise a layer by giving its weight a class of their own."""
-    weight: Any = module.weight if type(module) is kind and not additions(module) else None
+    weight: Any = module.weight if type(module) is kind and not hook_ids(module) else None
     return weight is not None and type(weight.detach()) is type(torch.empty(0, device=weight.device))
 
 

@@ -12,7 +12,7 @@ from transformers.pytorch_utils import Conv1D
 
 _TYPICAL_ROWS = 64
 _LARGEST_WEIGHT = 63  # without VNNI, a CPU adds two products in 16 bits, which 8-bit weights would overflow
-_MIDDLE = torch.tensor(128.5)  # the zero of an unsigned byte, and a half so that truncating rounds
+_ZERO_POINT = torch.tensor(128.5)  # the zero of an unsigned byte, and a half so that truncating rounds
 
 
 def can_pack(weight: Tensor) -> bool:
@@ -22,14 +22,14 @@ def can_pack(weight: Tensor) -> bool:
 
 @cache
 def _has_operators(layer: "type[PackedLinear]") -> bool:
-    """They are private to torch, which may change them in any version."""
+    """Whether the layer's operators exist and are right. They are private to torch, which may change them."""
     weight = torch.arange(32.0).view(4, 8)
     try:
         with torch.autocast("cpu", enabled=False):
-            own = layer(weight, weight[:, 0])
-            both = own.product(weight), _product(weight[:, :4], own.transposed, None)
+            packed = layer(weight, weight[:, 0])
+            found = packed.product(weight), _product(weight[:, :4], packed.transposed, None)
             expected = weight @ weight.T + weight[:, 0], weight[:, :4] @ weight
-        return all(torch.allclose(*pair, rtol=0.1) for pair in zip(both, expected, strict=True))
+        return all(torch.allclose(*pair, rtol=0.1) for pair in zip(found, expected, strict=True))
     except (AttributeError, RuntimeError, TypeError):
         return False
 
@@ -74,17 +74,19 @@ class PackedLinear(nn.Module):
 
 
 class Int8Linear(PackedLinear):
-    """Each row of the weights, and of the inputs, is rounded on a scale of its own: the batch changes nothing.
+    """Each row of the weights, and of the inputs, is quantised on its own scale, so the batch changes nothing.
 
     `typical` is the size of each input, for a layer in which a few are so large that they would drown the rest.
     """
 
     def __init__(self, weight: Tensor, bias: Tensor | None, typical: Tensor | None = None) -> None:  # typical: [in]
         nn.Module.__init__(self)
-        weight, self.shrink = weight.detach().float(), None
+        weight, self.input_scale = weight.detach().float(), None
         if typical is not None:
-            self.shrink = (weight.square().mean(0).sqrt().clamp_min(1e-8) / typical.clamp_min(typical.median())).sqrt()
-            weight = weight / self.shrink
+            self.input_scale = (
+                weight.square().mean(0).sqrt().clamp_min(1e-8) / typical.clamp_min(typical.median())
+            ).sqrt()
+            weight = weight / self.input_scale
         self.scales = weight.abs().amax(1).clamp_min(1e-12) / _LARGEST_WEIGHT
         rounded = (weight / self.scales[:, None]).round_().to(torch.int8).contiguous()
         self.packed = torch.ops.onednn.qlinear_prepack(rounded, [_TYPICAL_ROWS, weight.shape[1]])
@@ -92,9 +94,9 @@ class Int8Linear(PackedLinear):
         self.bias: Tensor = torch.zeros(len(weight)) if bias is None else bias.detach().to(torch.float32, copy=True)
 
     def product(self, inputs: Tensor) -> Tensor:
-        inputs = inputs if self.shrink is None else inputs * self.shrink
+        inputs = inputs if self.input_scale is None else inputs * self.input_scale
         scales = inputs.abs().amax(-1, keepdim=True).clamp_min_(1e-12).div_(127)
-        rounded = torch.addcdiv(_MIDDLE, inputs, scales).to(torch.uint8).contiguous()
+        rounded = torch.addcdiv(_ZERO_POINT, inputs, scales).to(torch.uint8).contiguous()
         outputs = torch.ops.onednn.qlinear_pointwise(
             rounded, 1.0, 128, self.packed, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
         )
@@ -104,7 +106,7 @@ class Int8Linear(PackedLinear):
     def transposed(self) -> Tensor:
         """Gradients are not rounded."""
         weight = self.packed.to_dense() * self.scales  # oneDNN holds it as [in, out]
-        return _pack(weight if self.shrink is None else weight * self.shrink[:, None])
+        return _pack(weight if self.input_scale is None else weight * self.input_scale[:, None])
 
 
 class _PackedProduct(torch.autograd.Function):
@@ -129,20 +131,20 @@ def frozen_linear(weight: Tensor, bias: Tensor | None = None) -> nn.Module:  # [
 
 
 def multiplied_weights(body: Any) -> int:
-    """Those that one token is multiplied by: no embedding table, and only the experts that it is sent to."""
+    """Counts the weights that multiply one token: no embedding table, and only the experts that it is sent to."""
     experts, total = getattr(body.config, "num_experts_per_tok", None), 0
     for module in body.modules():
-        own = [] if isinstance(module, nn.Embedding) else list(module.parameters(recurse=False))
-        for weight in [module.packed] if isinstance(module, PackedLinear) else own:
+        parameters = [] if isinstance(module, nn.Embedding) else list(module.parameters(recurse=False))
+        for weight in [module.packed] if isinstance(module, PackedLinear) else parameters:
             if weight.dim() > 1:
                 total += experts * weight[0].numel() if experts and weight.dim() == 3 else weight.numel()
     return total
 
 
-def _drop_pages(dead: Tensor) -> None:
+def _drop_pages(tensor: Tensor) -> None:
     """A mapped file stays in memory until its last tensor goes, which would hold a model twice while it is packed."""
-    first, end = -(-dead.data_ptr() // mmap.PAGESIZE), (dead.data_ptr() + dead.nbytes) // mmap.PAGESIZE
-    if sys.platform == "linux" and dead.is_contiguous() and first < end:
+    first, end = -(-tensor.data_ptr() // mmap.PAGESIZE), (tensor.data_ptr() + tensor.nbytes) // mmap.PAGESIZE
+    if sys.platform == "linux" and tensor.is_contiguous() and first < end:
         span = ctypes.c_void_p(first * mmap.PAGESIZE), ctypes.c_size_t((end - first) * mmap.PAGESIZE)
         ctypes.CDLL(None).madvise(*span, mmap.MADV_DONTNEED)
 

@@ -23,7 +23,7 @@ from dabexp.engine.prefixes import Prefix
 
 Tokens = tuple[int, ...]
 _PREFILL_TOKENS = 2048
-_SHORTEST_STEM = 5  # a shorter one saves less than its extra passes cost
+_MIN_SHARED_PREFIX = 5  # a shorter one saves less than its extra passes cost
 
 
 class _Pool:
@@ -65,14 +65,14 @@ class _PooledLayer(DynamicLayer):
 
 
 @dataclass(slots=True)
-class _Place:
-    """A prefix's hold on its slot. Once let go, the slot keeps its states until another prefix needs the room."""
+class _Entry:
+    """A prefix's entry in the cache. Once it is freed, its slot keeps the states until another prefix needs it."""
 
     key: int  # a hash of the whole prefix
     path: "array[int]"  # its slots, and then those of a descendant that shares the array
     length: int
-    turn: int = 0  # when it was taken
-    idle: dict[int, tuple[int, int]] | None = None  # where it goes back to; a context's does not
+    order: int = 0  # rises with each entry made, so that the oldest slots are reused first
+    idle: dict[int, tuple[int, int]] | None = None  # where its slot goes when it is freed; None for a context
 
     @property
     def slot(self) -> int:
@@ -80,7 +80,7 @@ class _Place:
 
     def __del__(self) -> None:
         if self.idle is not None:
-            self.idle[self.key] = self.turn, self.slot
+            self.idle[self.key] = self.order, self.slot
 
 
 class PrefixTree:
@@ -88,38 +88,39 @@ class PrefixTree:
         """`computed` is told of the tokens that go through the model."""
         self.lm, self._count, self._pool = lm, computed, _Pool()
         self.roots: dict[Tokens, list[int]] = {}
-        self._idle: OrderedDict[int, tuple[int, int]] = OrderedDict()  # a `_Place`'s turn and slot, by its key
+        self._idle: OrderedDict[int, tuple[int, int]] = OrderedDict()  # freed entries: key -> (order, slot)
         self._free: list[int] = []  # never used
-        self._room, self._turns = 0, count()
-        self._waiting: list[tuple[Tokens, int]] = []  # each with the number of its tokens that are known
-        self._stem = slice(0, 0)  # the slots of the latest shared opening
+        self._reserved, self._order = 0, count()
+        self._waiting: list[tuple[Tokens, int]] = []  # contexts to compute, and how many tokens of each are cached
+        self._shared_slots = slice(0, 0)  # of the latest prefix that several contexts share
 
     def add(self, contexts: Sequence[Tokens]) -> None:
-        """Those that open alike, as under one instruction or one system prompt, share that opening."""
+        """Gives slots to new contexts. A prefix that they all have, such as a system prompt, is stored once."""
         new = sorted(set(contexts) - self.roots.keys(), key=len)
-        stem = tuple(commonprefix([context[:-1] for context in new])) if len(new) > 1 else ()  # noqa: RUF071
-        stem = stem if len(stem) >= _SHORTEST_STEM else ()
-        if stem and stem not in self.roots:
-            self._add(stem, ())
-            self._stem = slice(self._pool.size - len(stem), self._pool.size)
+        shared = tuple(commonprefix([context[:-1] for context in new])) if len(new) > 1 else ()  # noqa: RUF071
+        shared = shared if len(shared) >= _MIN_SHARED_PREFIX else ()
+        if shared and shared not in self.roots:
+            self._add(shared, ())
+            self._shared_slots = slice(self._pool.size - len(shared), self._pool.size)
         for context in new:
-            self._add(context, stem)
+            self._add(context, shared)
 
-    def _add(self, context: Tokens, stem: Tokens) -> None:
-        first, self._pool.size = self._pool.size, self._pool.size + len(context) - len(stem)
-        self.roots[context] = [*self.roots.get(stem, ()), *range(first, self._pool.size)]
-        self._waiting.append((context, len(stem)))
+    def _add(self, context: Tokens, shared: Tokens) -> None:
+        first, self._pool.size = self._pool.size, self._pool.size + len(context) - len(shared)
+        self.roots[context] = [*self.roots.get(shared, ()), *range(first, self._pool.size)]
+        self._waiting.append((context, len(shared)))
 
     def reserve(self, tokens: int) -> None:
-        """Room for a decoding of this many tokens, so that the pool grows once. The longest unused will go first."""
-        extra = max(tokens - self._room, 0)
+        """Makes room for this many written tokens, so that the pool grows once."""
+        extra = max(tokens - self._reserved, 0)
         self._free[:0] = reversed(range(self._pool.size, self._pool.size + extra))
-        self._pool.size, self._room = self._pool.size + extra, self._room + extra
+        self._pool.size, self._reserved = self._pool.size + extra, self._reserved + extra
         for key, _ in sorted(self._idle.copy().items(), key=lambda idle: idle[1]):
             self._idle.move_to_end(key)
 
     def start(self, contexts: Sequence[Tokens]) -> Tensor:  # -> [rows, longest context], slots
-        groups = defaultdict(list)  # padding may stand before a whole context, but not after a stem
+        """Computes every context that was added, and returns the slots of these."""
+        groups = defaultdict(list)  # padding may stand before a whole context, but not after a shared prefix
         for context, known in sorted(self._waiting, key=lambda waiting: len(waiting[0])):
             groups[known, known and len(context)].append(context)
         for (known, _), waiting in sorted(groups.items()):
@@ -136,38 +137,53 @@ class PrefixTree:
 
     def read(self, prefixes: Sequence[Prefix]) -> Tensor:  # -> [rows, width], final states
         """Each new token is a row of one pass, for a layer writes all the new keys before it reads any."""
-        lines = [prefix.since(lambda node: node.cache) for prefix in prefixes]
-        tops = (line[0].parent or prefix if line else prefix for line, prefix in zip(lines, prefixes, strict=True))
-        if roots := [top for top in dict.fromkeys(tops) if not top.cache]:
-            self.add([root.context for root in roots])
-            self.start([roots[0].context])
-            for root in roots:
-                root.cache = _Place(hash(root.context), array("q", self.roots[root.context]), len(root.context))
-        if new := self._place(list(dict.fromkeys(node for line in lines for node in line))):
-            width = max(node.cache.length for node in new)
-            flat = array("q")
-            for node in new:
-                flat += array("q", [PADDING]) * (width - node.cache.length) + node.cache.path[: node.cache.length]
-            paths = torch.frombuffer(flat, dtype=torch.long).view(-1, width).to(self.lm.device)
+        uncached = [prefix.since(lambda node: node.cache) for prefix in prefixes]  # each one's new nodes, oldest first
+        ancestors = (
+            nodes[0].parent or prefix if nodes else prefix for nodes, prefix in zip(uncached, prefixes, strict=True)
+        )
+        self._start_roots([ancestor for ancestor in dict.fromkeys(ancestors) if not ancestor.cache])
+        if new := self._assign_slots(list(dict.fromkeys(node for nodes in uncached for node in nodes))):
+            paths = self._paths_of(new)
             self._compute(torch.tensor([[node.token] for node in new], device=paths.device), paths)
             self._count(len(new))
         return self.hidden(torch.tensor([prefix.cache.slot for prefix in prefixes], device=self.lm.device))
 
-    def _place(self, nodes: list[Any]) -> list[Prefix]:
+    def _start_roots(self, roots: list[Prefix]) -> None:
+        if roots:
+            self.add([root.context for root in roots])
+            self.start([roots[0].context])
+        for root in roots:
+            root.cache = _Entry(hash(root.context), array("q", self.roots[root.context]), len(root.context))
+
+    def _paths_of(self, nodes: list[Prefix]) -> Tensor:  # -> [nodes, longest], slots, padded on the left
+        width = max(node.cache.length for node in nodes)
+        flat = array("q")
+        for node in nodes:
+            flat += array("q", [PADDING]) * (width - node.cache.length) + node.cache.path[: node.cache.length]
+        return torch.frombuffer(flat, dtype=torch.long).view(-1, width).to(self.lm.device)
+
+    def _assign_slots(self, nodes: list[Any]) -> list[Prefix]:
         """Gives each node a slot, parents first. Returns those whose states the pool does not hold."""
         keys: dict[Prefix, int] = {}
         for node in nodes:
             keys[node] = hash((node.parent.cache.key if node.parent.cache else keys[node.parent], node.token))
-        kept = {node: self._idle.pop(key)[1] for node, key in keys.items() if key in self._idle}
-        if len(nodes) - len(kept) > len(self._free) + len(self._idle):
-            self.reserve(self._room * 5 // 4 + len(nodes))
+        still_cached = {node: self._idle.pop(key)[1] for node, key in keys.items() if key in self._idle}
+        if len(nodes) - len(still_cached) > len(self._free) + len(self._idle):
+            self.reserve(self._reserved * 5 // 4 + len(nodes))
         for node in nodes:
-            slot = kept.get(node) or (self._free.pop() if self._free else self._idle.popitem(last=False)[1][1])
+            slot = still_cached.get(node) or self._take_slot()
             path, length = node.parent.cache.path, node.parent.cache.length
             path = path if len(path) == length else path[:length]
             path.append(slot)
-            node.cache = _Place(keys[node], path, length + 1, next(self._turns), self._idle)
-        return [node for node in nodes if node not in kept]
+            node.cache = _Entry(keys[node], path, length + 1, next(self._order), self._idle)
+        return [node for node in nodes if node not in still_cached]
+
+    def _take_slot(self) -> int:
+        """One that was never used, or else the one that has been idle longest."""
+        if self._free:
+            return self._free.pop()
+        _, (_, slot) = self._idle.popitem(last=False)
+        return slot
 
     def hidden(self, slots: Tensor) -> Tensor:  # [rows] -> [rows, width]
         return self._pool.tensors["hidden"][slots]
@@ -178,7 +194,7 @@ class PrefixTree:
 
     @property
     def heads(self) -> tuple[int, int]:
-        """Their number and size, known once `start` has run."""
+        """The number of key heads and their size, known once `start` has run."""
         return self._pool.tensors["keys", 0].shape[1], self._pool.tensors["keys", 0].shape[2]
 
     def plain_cache(self, paths: Tensor) -> Cache:
@@ -196,6 +212,6 @@ class PrefixTree:
         new, depth = tokens.shape[1], self.lm.config.num_hidden_layers
         in_place = new == 1 and self.lm.reads_pools
         cache = Cache(layers=[_PooledLayer(self._pool, index, paths, new, in_place) for index in range(depth)])
-        extra = {"paths": Paths.around(self._stem, paths)} if in_place else {}
+        extra = {"paths": Paths.around(self._shared_slots, paths)} if in_place else {}
         hidden = self.lm.hidden(tokens, (paths != PADDING).long(), cache, **extra)
         self._pool.write("hidden", paths[:, -1:], hidden[:, -1:])

@@ -1,4 +1,4 @@
-"""The seam for back ends: texts are nodes of a trie, and a back end predicts the token after each."""
+"""The interface of a back end: texts are nodes of a trie, and a back end predicts the token after each."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
@@ -21,7 +21,7 @@ class Prefix:
         self._children: dict[int, ref[Prefix]] = {}
 
     def then(self, token: int) -> "Prefix":
-        """Computes nothing."""
+        """The prefix that is one token longer. No model runs until it is given to a back end."""
         child = self._children[token]() if token in self._children else None
         if child is None:
             child = Prefix(self.context, self, token)

@@ -16,29 +16,30 @@ from dabexp.errors import UnsupportedError
 
 
 def can_cache(lm: LanguageModel) -> bool:
-    """Whether its body and head, on the tree, give its own logits. If not, rereading its text must, or it is refused.
+    """Whether the model's body and head give its true logits on the prefix tree.
 
-    A borrowed model is tried at each call: a switch in an adapter or a hook leaves no other trace.
+    If they do not, rereading the whole text must give them, or the model is refused. A borrowed model is probed at
+    each call, as switching an adapter or a hook leaves no other trace.
     """
     if not isinstance(lm.checkpoint, Borrowed):
         return fits_prefix_tree(lm)
     ids = torch.tensor([[5, 6, 7]], device=lm.device)
-    own = _attempt(lambda: _generated(lm, ids))
-    apart = _attempt(lambda: lm.called_head(lm.hidden(ids, torch.ones_like(ids))[0, -1]))
+    generated = attempt(lambda: _generated(lm, ids))
+    from_parts = attempt(lambda: lm.called_head(lm.hidden(ids, torch.ones_like(ids))[0, -1]))
     rounding = max(2 * torch.finfo(lm.dtype).eps, 1e-4)  # the same kernels have run
-    if own is not None and apart is not None and _gap(apart, own) <= rounding:
+    if generated is not None and from_parts is not None and _relative_error(from_parts, generated) <= rounding:
         return fits_prefix_tree(lm)
-    if _is_close(lm, _attempt(lambda: lm.plain_logits(ids, 1)[0, 0]), own):
+    if is_close(lm, attempt(lambda: lm.plain_logits(ids, 1)[0, 0]), generated):
         return False
     raise UnsupportedError(
-        f"The forward pass of {lm.checkpoint.name} does not give the logits that its own `generate` writes from, "
+        f"The forward pass of {lm.checkpoint.name} does not give the logits that its generated `generate` writes from, "
         "so dabexp would write another model's text. dabexp.logits_processor steers inside `generate`."
     )
 
 
 @kept_with_argument
 def fits_prefix_tree(lm: LanguageModel) -> bool:
-    """Whether the tree gives transformers' own logits. Recurrent layers or an unusual head do not."""
+    """Whether the tree gives the logits of a plain forward pass. Recurrent layers or an unusual head do not."""
 
     def on_tree() -> Tensor:
         tree = PrefixTree(lm, computed=lambda tokens: None)
@@ -46,7 +47,7 @@ def fits_prefix_tree(lm: LanguageModel) -> bool:
         tree.plain_cache(tree.start([(8,)]))
         return found
 
-    return _is_close(lm, _attempt(on_tree), lm.plain_logits(torch.tensor([[8, 9]], device=lm.device))[0, -1])
+    return is_close(lm, attempt(on_tree), lm.plain_logits(torch.tensor([[8, 9]], device=lm.device))[0, -1])
 
 
 @kept_with_argument
@@ -55,9 +56,9 @@ def passes_gradients(lm: LanguageModel) -> bool:
     """A quantised layer may have no backward pass, and then the residual stream alone would carry a wrong one."""
     blocked: list[bool] = []
 
-    def note(module: torch.nn.Module, inputs: tuple[object, ...], output: object) -> None:
+    def record(module: torch.nn.Module, inputs: tuple[object, ...], output: object) -> None:
         if isinstance(output, Tensor) and output.is_floating_point() and not hasattr(module, "inv_freq"):
-            blocked.append(any(getattr(own, "requires_grad", False) for own in inputs) and not output.requires_grad)
+            blocked.append(any(getattr(value, "requires_grad", False) for value in inputs) and not output.requires_grad)
 
     def gradient() -> Tensor:
         ids = torch.tensor([[5, 6]], device=lm.device)
@@ -65,23 +66,24 @@ def passes_gradients(lm: LanguageModel) -> bool:
         logits = lm.logits(lm.hidden(embeddings, torch.ones_like(ids)), centred=False)
         return torch.autograd.grad(logits[..., 5].sum(), embeddings)[0]
 
-    hooks = [module.register_forward_hook(note) for module in lm.layers.modules()]
+    hooks = [module.register_forward_hook(record) for module in lm.layers.modules()]
     try:
-        return _attempt(gradient) is not None and not any(blocked)
+        return attempt(gradient) is not None and not any(blocked)
     finally:
         for hook in hooks:
             hook.remove()
 
 
 def _generated(lm: LanguageModel, ids: Tensor) -> Tensor:  # -> [vocabulary]
-    """Before any of its settings for sampling."""
+    """The first token's logits in `generate`, before any of the model's settings for sampling."""
     options = {"max_new_tokens": 1, "do_sample": False, "num_beams": 1, "num_return_sequences": 1}
     options |= {"output_logits": True, "return_dict_in_generate": True, "disable_compile": True}
     with warnings.catch_warnings(action="ignore"), quiet_transformers():
         return lm.whole.generate(input_ids=ids, attention_mask=torch.ones_like(ids), **options).logits[0][0]
 
 
-def _attempt(compute: Callable[[], Tensor]) -> Tensor | None:
+def attempt(compute: Callable[[], Tensor]) -> Tensor | None:
+    """None if the model cannot do it."""
     try:
         return compute()
     except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
@@ -90,14 +92,14 @@ def _attempt(compute: Callable[[], Tensor]) -> Tensor | None:
         return None
 
 
-def _gap(found: Tensor, expected: Tensor, order: float = torch.inf) -> float:
-    """As a share of `expected`. Both may forbid a token with -inf."""
+def _relative_error(found: Tensor, expected: Tensor, order: float = torch.inf) -> float:
+    """Both may forbid a token with -inf."""
     if found.shape != expected.shape:
         return torch.inf
     difference = torch.where(found == expected, 0, found - expected)
     return (difference.norm(order) / expected.nan_to_num(neginf=0).norm(order).clamp_min(1e-12)).item()
 
 
-def _is_close(lm: LanguageModel, found: Tensor | None, expected: Tensor | None) -> bool:
+def is_close(lm: LanguageModel, found: Tensor | None, expected: Tensor | None) -> bool:
     tolerance = 1e-3 if lm.precision.itemsize >= 4 else 0.1
-    return found is not None and expected is not None and _gap(found, expected, 2) <= tolerance
+    return found is not None and expected is not None and _relative_error(found, expected, 2) <= tolerance

@@ -47,16 +47,16 @@ def shared_rows(owner: Checkpoint, tokenizer: Any) -> tuple[Tensor, Tensor]:
 
 
 class MappedEmbedding(torch.nn.Module):
-    """For training. Only the map learns, from the least-squares fit. The marks of start and end keep their rows."""
+    """For training. Only the map learns, from the least-squares fit. Special tokens keep their rows."""
 
-    def __init__(self, own: Tensor, ids: Tensor, rows: Tensor) -> None:  # the classifier's table, and `shared_rows`
+    def __init__(self, table: Tensor, ids: Tensor, rows: Tensor) -> None:  # the classifier's table, and `shared_rows`
         super().__init__()
         exact = rows.double()
-        self.map = torch.nn.Parameter((torch.linalg.pinv(exact.T @ exact) @ (exact.T @ own[ids].double())).float())
+        self.map = torch.nn.Parameter((torch.linalg.pinv(exact.T @ exact) @ (exact.T @ table[ids].double())).float())
         self.shared = torch.nn.Embedding.from_pretrained(
-            rows.new_zeros(len(own), rows.shape[1]).index_copy(0, ids, rows)
+            rows.new_zeros(len(table), rows.shape[1]).index_copy(0, ids, rows)
         )
-        self.unshared = torch.nn.Embedding.from_pretrained(own.index_fill(0, ids, 0))
+        self.unshared = torch.nn.Embedding.from_pretrained(table.index_fill(0, ids, 0))
 
     def forward(self, ids: Tensor) -> Tensor:
         with torch.autocast(ids.device.type, enabled=False):

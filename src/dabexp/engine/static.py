@@ -91,8 +91,8 @@ class StaticCache:
         self._lent: WeakKeyDictionary[object, TokenStep] = WeakKeyDictionary()
 
     def step_for(self, owner: object, rows: int) -> TokenStep:
-        own = self._lent.pop(owner, None)
-        width = own.width if own else max(map(len, self.tree.roots)) + self._length
+        previous = self._lent.pop(owner, None)
+        width = previous.width if previous else max(map(len, self.tree.roots)) + self._length
         taken = list(self._lent.values())
         fitting = [step for step in self._steps if step not in taken and rows <= step.rows < 2 * rows]
         step = next((step for step in fitting if step.width == width), None)

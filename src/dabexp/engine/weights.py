@@ -23,7 +23,7 @@ from dabexp.errors import UserError, first_line, require
 PLAIN_FAMILIES = {"bert", "distilbert", "gpt2", "llama", "mistral", "qwen2", "qwen3", "roberta", "xlm-roberta"}
 # Later decoders have a few huge activations, and rounding a row of them on one scale zeroes much of the rest.
 _INT8_FAMILIES = {"gpt2", "bert", "distilbert", "roberta", "xlm-roberta"}
-# Their first position is the one after the padding token's id.
+# In these families, the first position is the one after the padding token's id.
 _COUNT_FROM_PADDING = {
     *("roberta", "roberta-prelayernorm", "xlm-roberta", "xlm-roberta-xl", "camembert", "data2vec-text"),
     *("longformer", "mpnet", "ibert", "luke", "xmod"),
@@ -57,7 +57,7 @@ def quiet_loading(name: str) -> Iterator[None]:
 
 
 def require_whole_weights(checkpoint: Checkpoint) -> None:
-    """The loaders do not say which file is cut short."""
+    """Names the file that is cut short, which transformers' loaders do not."""
     if checkpoint.base is not None:
         require_whole_weights(checkpoint.base)
     config = (
@@ -121,7 +121,7 @@ def architectures(checkpoint: Checkpoint) -> list[str]:
 
 
 def context_limit(checkpoint: Checkpoint) -> int:
-    """What the model can read. A tokenizer often says 512 only because it was copied from BERT's."""
+    """The most tokens that the model can read. A tokenizer often says 512 only because it was copied from BERT's."""
     if isinstance(checkpoint, Served) and checkpoint.server.limit:
         return checkpoint.server.limit
     config = load_config(checkpoint).get_text_config()
@@ -147,13 +147,13 @@ def is_recurrent(checkpoint: Checkpoint) -> bool:
 def require_causal(checkpoint: Checkpoint, key: str) -> None:
     """transformers would also load BERT as a causal model, with a warning, and it would write nonsense."""
     config = load_config(checkpoint)
-    other_job = any(name.endswith(("ForMaskedLM", "Classification")) for name in architectures(checkpoint))
+    has_other_head = any(name.endswith(("ForMaskedLM", "Classification")) for name in architectures(checkpoint))
     if isinstance(checkpoint, Borrowed):
         writes = checkpoint.model.get_output_embeddings() is not None
     else:
         writes = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
     require(
-        writes and not other_job and not config.is_encoder_decoder,
+        writes and not has_other_head and not config.is_encoder_decoder,
         f"{key}={checkpoint.name} is not a causal language model.",
     )
 
@@ -179,7 +179,17 @@ def load_weights(auto_class: Any, checkpoint: Checkpoint, device: torch.device, 
         return checkpoint.model
     require_precision(checkpoint, dtype)
     require_whole_weights(checkpoint)
-    layer, dtype = Int8Linear if dtype == torch.int8 else PackedLinear, computed_in(dtype)
+    model = _read_model(auto_class, checkpoint, computed_in(dtype))
+    with short_of_memory(f"loading {checkpoint.name}"):
+        model = model.to(device).eval().requires_grad_(False)
+        if device.type == "cpu" and model.config.model_type in PLAIN_FAMILIES and not hasattr(model, "hf_quantizer"):
+            pack_linears(model, Int8Linear if dtype == torch.int8 else PackedLinear)
+            model.set_attn_implementation(SHORT_ATTENTION)
+    return model
+
+
+def _read_model(auto_class: Any, checkpoint: Checkpoint, dtype: torch.dtype) -> Any:
+    """Refuses a model that lacks weights, which transformers would fill at random."""
     with quiet_loading(checkpoint.name):
         model, report = auto_class.from_pretrained(
             **(checkpoint.base or checkpoint).loader_arguments,
@@ -199,26 +209,32 @@ def load_weights(auto_class: Any, checkpoint: Checkpoint, device: torch.device, 
         not untrained,
         f"'{checkpoint.name}' was not trained as a {type(model).__name__}: it has no {', '.join(untrained[:2])}.",
     )
-    with short_of_memory(f"loading {checkpoint.name}"):
-        model = model.to(device).eval().requires_grad_(False)
-        if device.type == "cpu" and model.config.model_type in PLAIN_FAMILIES and not hasattr(model, "hf_quantizer"):
-            pack_linears(model, layer)
-            model.set_attn_implementation(SHORT_ATTENTION)
     return model
 
 
 @torch.no_grad()
 def _merged(adapted: Any, name: str) -> Any:
+    """The model with its adapter merged in, if that leaves its logits as they were."""
     refusal = f"The adapter {name} cannot be merged into its model. Load it with peft, and give it to dabexp.Model."
     require(not adapted.active_peft_config.is_prompt_learning, refusal)
-    if (head := adapted.get_output_embeddings()) is not None:
-        tables = [getattr(layer, "base_layer", layer) for layer in (head, adapted.get_input_embeddings())]
-        if tables[0].weight is tables[1].weight and tables != [head, adapted.get_input_embeddings()]:
-            tables[0].weight = torch.nn.Parameter(tables[0].weight.clone())  # or what is merged into one changes both
+    _untie_if_adapted(adapted)
     ids = torch.tensor([[5, 6, 7]])
-    expected, merged = adapted.eval()(input_ids=ids).logits, adapted.merge_and_unload()
+    expected = adapted.eval()(input_ids=ids).logits
+    merged = adapted.merge_and_unload()
     require((merged(input_ids=ids).logits - expected).norm() <= 1e-3 * (1 + expected.norm()), refusal)
     return merged
+
+
+def _untie_if_adapted(adapted: Any) -> None:
+    """While the head and the input embeddings share their weights, an adapter merged into one would change both."""
+    head = adapted.get_output_embeddings()
+    if head is None:
+        return
+    embedding = adapted.get_input_embeddings()
+    base_head, base_embedding = (getattr(layer, "base_layer", layer) for layer in (head, embedding))
+    has_adapter = base_head is not head or base_embedding is not embedding
+    if has_adapter and base_head.weight is base_embedding.weight:
+        base_head.weight = torch.nn.Parameter(base_head.weight.clone())
 
 
 @remembered(3)

@@ -16,6 +16,8 @@ from dabexp.errors import require_choice, require_positive, require_range
 from dabexp.methods import Listing, Samples
 from dabexp.methods.common.relaxed import PAPER_BATCH, RelaxedMethod
 
+STEP_NOISE_MEAN, STEP_NOISE_STD = 0.01, 0.01  # of the noise that the released code adds to the biases at each step
+
 
 @dataclass(kw_only=True)
 class BOLT(RelaxedMethod):
@@ -49,13 +51,12 @@ class BOLT(RelaxedMethod):
 
     @torch.enable_grad()
     def generate(self, engine: Engine, constraint: Constraint, chains: Chains) -> Samples:
-        samples, length, device = Samples(chains, engine.length), engine.length, engine.device
-        unit = torch.tensor([chain.unit for chain in chains]).unique(return_inverse=True)[1].to(device)
-        shape, learned = (length, engine.lm.table.shape[1]), self.gains == "learned"
+        samples, device = Samples(chains, engine.length), engine.device
+        unit = torch.tensor([chain.unit for chain in chains]).unique(return_inverse=True)[1].to(device)  # [rows]
+        shape, learned = (engine.length, engine.lm.table.shape[1]), self.gains == "learned"
         biases = (self.initial_noise * chains.normal(shape, "bolt")).requires_grad_()  # [rows, length, width]
-        first_gains = torch.ones(length) if learned else torch.arange(length) / length
-        gains = first_gains.to(device).repeat(int(unit.max()) + 1, 1).requires_grad_(learned)  # [units, length]
-        optimiser = LegacyAdamW([biases, gains] if learned else [biases], self.rate)
+        gains = self._first_gains(engine.length).to(device).repeat(int(unit.max()) + 1, 1)  # [units, length]
+        optimiser = LegacyAdamW([biases, gains.requires_grad_()] if learned else [biases], self.rate)
         rows, done = torch.arange(len(chains), device=device), torch.zeros_like(unit, dtype=torch.bool)
         for step in engine.steps(self.steps):
             last = step + 1 == self.steps
@@ -74,8 +75,11 @@ class BOLT(RelaxedMethod):
             if last or not len(rows):
                 break
             optimiser.step(self.clear_gradients)
-            biases.data += 0.01 + 0.01 * chains.normal(shape, "bolt", step)
+            biases.data += STEP_NOISE_MEAN + STEP_NOISE_STD * chains.normal(shape, "bolt", step)
         return samples
+
+    def _first_gains(self, length: int) -> Tensor:  # -> [length]
+        return torch.ones(length) if self.gains == "learned" else torch.arange(length) / length
 
     def _loss(self, score: Tensor) -> Tensor:
         return softplus(-score) if self.loss == "cross_entropy" else -score
@@ -84,13 +88,13 @@ class BOLT(RelaxedMethod):
 def rollout(engine: Engine, chains: Chains, biases: Tensor) -> tuple[Drafts, Tensor, Tensor]:
     """The texts, their biased scores [rows, length, vocabulary], and the fluency loss [rows].
 
-    The released code rereads the text for its fluency. That pass has the rollout's own values and gradients.
+    The released code rereads the text for its fluency. That would give the same values and gradients as this.
     """
     decoder, seen = engine.embedding_decoder(chains), engine.prompt_tokens(chains)
     hidden, all_scores, losses = decoder.first, [], []
     for position, shift in enumerate(engine.lm.similarities(biases).unbind(1)):
         logits = engine.logits(hidden)
-        with torch.no_grad():  # the penalty and the bans change the value alone
+        with torch.no_grad():  # the penalty and the bans change the scores, and pass no gradient
             allowed = engine.ban_(penalise_(logits.clone(), seen, engine.decoding.repetition_penalty), position)
             rules = engine.follow_text_(allowed, seen, position) - logits
         scores = logits + rules + shift

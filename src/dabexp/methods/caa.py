@@ -1,7 +1,7 @@
 """Contrastive activation addition (Panickssery et al., 2024).
 
 One layer's state gains `strength` times the difference between its mean on a label's texts and on the others'.
-The texts are pairs that differ in their last word, and are read there. Texts with no twins are read at every token.
+The texts are pairs that differ in their last word, and are read there. Unpaired texts are read at every token.
 """
 
 from collections import Counter
@@ -25,14 +25,14 @@ from dabexp.engine.vocabulary import Vocabulary
 from dabexp.errors import require, require_range
 from dabexp.methods import Listing, Samples
 from dabexp.methods.common.samplers import sampler
-from dabexp.methods.common.steers import SteeredMethod, write_facts
+from dabexp.methods.common.steers import SteeredMethod, write_config
 
 MEANS_FILE = "means.safetensors"
 
 
 def save_means(means: Tensor, folder: Path, model: Checkpoint, labels: list[str]) -> None:  # [labels, layers, width]
     save_file({"means": means.cpu()}, folder / MEANS_FILE)
-    write_facts(folder, model, means.shape[2], labels)
+    write_config(folder, model, means.shape[2], labels)
 
 
 @torch.no_grad()
@@ -57,7 +57,10 @@ def fit_means(
 
 
 def _pair_weights(examples: Sequence[Any], labels: int) -> Tensor:  # -> [texts]
-    """An opening, which is all but the last word, weighs the same under each label, and nothing if it lacks one."""
+    """Gives each opening, which is a text less its last word, the same total weight under every label.
+
+    An opening that some label lacks gets no weight.
+    """
     keys = [(tuple(example.text.split()[:-1]), example.label) for example in examples]
     sizes = Counter(keys)
     shared = {opening for opening, _ in sizes if opening and all(sizes[opening, label] for label in range(labels))}
@@ -65,17 +68,20 @@ def _pair_weights(examples: Sequence[Any], labels: int) -> Tensor:  # -> [texts]
 
 
 def _states(lm: LanguageModel, examples: Sequence[Any], limit: int, paired: bool) -> tuple[Tensor, Tensor, list[int]]:
-    """Each text's [texts, layers, width], its label and its row. Position 0 is left out: its state dwarfs the rest."""
+    """The texts' states [texts, layers, width], their labels, and their indices in `examples`.
+
+    Position 0 is left out, as its state dwarfs the rest.
+    """
     vocabulary = Vocabulary(lm.checkpoint)
-    kept, read = (slice(-limit, None), slice(-1, None)) if paired else (slice(limit), slice(1, None))
+    kept, positions = (slice(-limit, None), slice(-1, None)) if paired else (slice(limit), slice(1, None))
     # A closing mark is the same in both texts of a pair.
     texts = (example.text.rstrip(" .!?") if paired else example.text for example in examples)
-    long = [(row, tuple(ids)) for row, text in enumerate(texts) if len(ids := vocabulary.context(text)[kept]) > 1]
-    require(long, "The recipe's data has no text of two tokens or more.")
+    usable = [(row, tuple(ids)) for row, text in enumerate(texts) if len(ids := vocabulary.context(text)[kept]) > 1]
+    require(usable, "The recipe's data has no text of two tokens or more.")
     states, rows = [], []
-    for batch, tokens in by_length([ids for _, ids in long], lm.device):
-        states.append(torch.stack([layer[:, read].float().mean(1) for layer in lm.layer_states(tokens)], dim=1))
-        rows += [long[at][0] for at in batch]
+    for batch, tokens in by_length([ids for _, ids in usable], lm.device):
+        states.append(torch.stack([layer[:, positions].float().mean(1) for layer in lm.layer_states(tokens)], dim=1))
+        rows += [usable[index][0] for index in batch]
     return torch.cat(states), torch.tensor([examples[row].label for row in rows], device=lm.device), rows
 
 
@@ -106,8 +112,10 @@ class CAA(SteeredMethod):
         super().prepare(engine, constraint)
         means = load_file(self.source.folder(engine.device) / MEANS_FILE)["means"].to(engine.device)
         self._layer = min(int(self.depth * means.shape[1]), means.shape[1] - 1)
-        own, layer = means[self._label, self._layer], means[:, self._layer]
-        self._vector = (-1 if self._avoid else 1) * self.strength * (own - (layer.sum(0) - own) / (len(layer) - 1))
+        layer_means = means[:, self._layer]  # [labels, width]
+        target = layer_means[self._label]
+        others = (layer_means.sum(0) - target) / (len(layer_means) - 1)
+        self._vector = (-1 if self._avoid else 1) * self.strength * (target - others)
 
     def generate(self, engine: Engine, constraint: Constraint, chains: Chains) -> Samples:
         with engine.shifted(self._layer, self._vector):

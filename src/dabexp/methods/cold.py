@@ -72,47 +72,52 @@ class COLD(RelaxedMethod):
         if (count := self.candidates or 1) == 1:
             return self.descend(engine, constraint, chains)
         samples, forks = Samples(chains, engine.length), chains.forked(count)
-        lowest, steps = torch.full_like(samples.scores, torch.inf), torch.zeros_like(samples.steps)
+        lowest_loss, steps = torch.full_like(samples.scores, torch.inf), torch.zeros_like(samples.steps)
         for number in range(count):  # in turn, as each holds many tensors the size of the vocabulary
-            own = forks.select(torch.arange(number, len(forks), count))
-            found = self.descend(engine, constraint, own)
-            drafts = Drafts(own, found.tokens)
+            candidate_chains = forks.select(torch.arange(number, len(forks), count))
+            found = self.descend(engine, constraint, candidate_chains)
+            drafts = Drafts(candidate_chains, found.tokens)
             with torch.no_grad():
                 losses = negative_log_likelihood(engine, drafts, engine.lm.table[drafts.tokens])
             losses = losses.where(constraint.achieved(drafts), torch.inf)
-            keep = (losses < lowest) | (lowest.isinf() & (found.scores > samples.scores)) | (number == 0)
+            keep = (losses < lowest_loss) | (lowest_loss.isinf() & (found.scores > samples.scores)) | (number == 0)
             samples.offer(found.tokens, found.scores, keep=keep)
-            lowest, steps = lowest.minimum(losses), steps + found.steps
+            lowest_loss, steps = lowest_loss.minimum(losses), steps + found.steps
         samples.steps = steps
         return samples
 
     @torch.enable_grad()
     def descend(self, engine: Engine, constraint: Constraint, chains: Chains) -> Samples:
+        """One chain of Langevin steps for each row. Its `state` is a soft text: logits at every position."""
         words = [token for spelling in constraint.spellings for token in spelling]
         keywords = torch.tensor(words, dtype=torch.long, device=engine.device)
         state = soft_rollout(engine, chains).requires_grad_()  # [rows, length, vocabulary]
         optimiser = torch.optim.Adam([state], self.rate, fused=True)
         top = top_k(engine.real_(state.detach().clone()), self.top_k)[1]
-        samples, rows, going = Samples(chains, engine.length), torch.arange(len(chains), device=engine.device), chains
+        samples = Samples(chains, engine.length)
+        rows, active = torch.arange(len(chains), device=engine.device), chains  # those not yet satisfied
         for step in engine.steps(self.steps):
             if step + 1 == self.steps or (self.check_every and step % self.check_every == 0):
-                drafts = self.discretise(engine, going, state.detach()[rows], keywords)
+                drafts = self.discretise(engine, active, state.detach()[rows], keywords)
                 samples.offer(drafts.tokens, constraint.score(drafts), rows)
                 samples.steps[rows] = torch.full_like(rows, step + 1)
                 unmet = ~constraint.satisfied(drafts)
                 if step + 1 == self.steps or not unmet.any():
                     break
-                rows, top, going = rows[unmet], top[unmet], going.select(unmet)
-            own = state if len(rows) == len(state) else state[rows]
-            fluency, top = self.fluency(engine, going, own, top, keywords)
-            cost = self._cost(engine, constraint, going, own, top, keywords, step)
+                rows, top, active = rows[unmet], top[unmet], active.select(unmet)
+            active_state = state if len(rows) == len(state) else state[rows]
+            fluency, top = self.fluency(engine, active, active_state, top, keywords)
+            cost = self._cost(engine, constraint, active, active_state, top, keywords, step)
             energy = (1 - self.alpha) * fluency + self.alpha * cost
             optimiser.zero_grad()
             (energy.sum() / PAPER_BATCH).backward()
             optimiser.step()
-            size = max(pair for pair in zip(self.noise_from, self.noise, strict=True) if pair[0] <= step)[1]
-            state.data.index_add_(0, rows, going.normal(state.shape[1:], "cold", step), alpha=size)
+            state.data.index_add_(0, rows, active.normal(state.shape[1:], "cold", step), alpha=self._noise_at(step))
         return samples
+
+    def _noise_at(self, step: int) -> float:
+        _, size = max((start, size) for start, size in zip(self.noise_from, self.noise, strict=True) if start <= step)
+        return size
 
     def fluency(
         self, engine: Engine, chains: Chains, state: Tensor, top: Tensor, keywords: Tensor
@@ -127,11 +132,11 @@ class COLD(RelaxedMethod):
         forward = -(target * log_probabilities.gather(-1, ids)).sum(-1).mean(1)
         if self.backward_model is None or engine.length == 1:
             return forward, top
-        backward = -(self._from_the_right(engine, state) * log_probabilities[:, :-1]).sum(-1).mean(1)
+        backward = -(self._backward_probabilities(engine, state) * log_probabilities[:, :-1]).sum(-1).mean(1)
         return self.rho * forward + (1 - self.rho) * backward, top
 
     @torch.no_grad()
-    def _from_the_right(self, engine: Engine, state: Tensor) -> Tensor:  # -> [rows, length - 1, vocabulary]
+    def _backward_probabilities(self, engine: Engine, state: Tensor) -> Tensor:  # -> [rows, length - 1, vocabulary]
         model = load_language_model(self.checkpoints()[0], engine.device, engine.lm.precision)
         later = state.argmax(-1).flip(1)[:, :-1] + self.backward_offset
         engine.count(later.numel())
@@ -148,22 +153,24 @@ class COLD(RelaxedMethod):
         keywords: Tensor,
         step: int,
     ) -> Tensor:
+        """The constraint's part of the energy [rows]."""
         if len(keywords):
             unigram = -cast(Surrogate, constraint).surrogate(Drafts(chains, state.argmax(-1)), state, step)
             return keyword_continuation_loss(engine, chains, state, keywords) + self.unigram_weight * unigram
         if self.classifier_input == "logits" and isinstance(constraint, ClassifierConstraint):
-            favourites = state[..., : len(engine.vocabulary.tokenizer)].argmax(-1)
-            return -constraint.score_embeddings(Drafts(chains, favourites), state @ constraint.table)
+            best_tokens = state[..., : len(engine.vocabulary.tokenizer)].argmax(-1)
+            return -constraint.score_embeddings(Drafts(chains, best_tokens), state @ constraint.table)
         return -straight_through_score(constraint, chains, state, top, step)
 
     def discretise(self, engine: Engine, chains: Chains, state: Tensor, keywords: Tensor) -> Drafts:
-        """At each position, the state's favourite among the keywords and the model's top ids."""
+        """At each position, the token with the state's highest logit, among the keywords and the model's top ids."""
 
         def choose(position: int, logits: NextLogits) -> Tensor:
             ids = torch.cat([logits.top(self.top_k)[1], keywords.expand(len(chains), -1)], dim=1)
-            own, liking = logits.values[logits.row[:, None], ids], state[:, position].gather(1, ids)
-            liking = liking + self.model_weight * own if self.model_weight else liking
-            return ids.gather(1, liking.where(own > -torch.inf, -torch.inf).argmax(1, keepdim=True))[:, 0]
+            model_logits = logits.values[logits.row[:, None], ids]
+            scores = state[:, position].gather(1, ids)
+            scores = scores + self.model_weight * model_logits if self.model_weight else scores
+            return ids.gather(1, scores.where(model_logits > -torch.inf, -torch.inf).argmax(1, keepdim=True))[:, 0]
 
         return engine.decode(chains, choose, penalised=bool(self.model_weight), banned=bool(self.model_weight))
 
@@ -204,7 +211,7 @@ def soft_rollout(engine: Engine, chains: Chains) -> Tensor:  # -> [rows, length,
 
 
 def straight_through_score(constraint: Constraint, chains: Chains, state: Tensor, top: Tensor, step: int) -> Tensor:
-    """The score [rows] of the state's favourites among `top`, with the gradient that their softmax would get.
+    """The score [rows] of the state's best tokens among `top`, with the gradient that their softmax would get.
 
     Over the whole vocabulary, the state would please the classifier with tokens that can never be written.
     """

@@ -37,14 +37,16 @@ class Contrast(Prompt):
 
         def choose(position: int, logits: NextLogits) -> Tensor:
             # Logits serve for log-probabilities: a row's normaliser shifts all its tokens alike.
-            cut = replace(logits, row=logits.row[:count])
-            without, ids = likeliest(cut, self.top_k, self.min_p, self.temperature, self.top_p)
-            told, unknown = logits.values[logits.row[count:]] / self.temperature, without
+            plain_logits = replace(logits, row=logits.row[:count])
+            without, ids = likeliest(plain_logits, self.top_k, self.min_p, self.temperature, self.top_p)
+            told = logits.values[logits.row[count:]] / self.temperature
+            fallback = without  # for a token that has no logit under the instruction
             if engine.server:  # a token that is not among the likeliest is at most as likely as the last that is
-                unknown = without.minimum(told.nan_to_num(neginf=torch.inf).amin(-1, keepdim=True))
+                fallback = without.minimum(told.nan_to_num(neginf=torch.inf).amin(-1, keepdim=True))
             told = told.gather(1, ids)
-            mixed = without.lerp(told.where(told.isfinite(), unknown), self.alpha)
-            return chains.draw(mixed.where(without.isfinite(), without), ids, "sample", attempt, position).repeat(2)
+            mixed = without.lerp(told.where(told.isfinite(), fallback), self.alpha)
+            tokens = chains.draw(mixed.where(without.isfinite(), without), ids, "sample", attempt, position)
+            return tokens.repeat(2)  # both readings go on with the same token
 
         both = engine.decode(Chains([*plain, *chains], engine.device), choose)
         return Drafts(chains, both.tokens[:count], None if both.likelihood is None else both.likelihood[:count])

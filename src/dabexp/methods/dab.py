@@ -52,10 +52,10 @@ class DAB(Method):
             # Proposing first lets one pass of a classifier give the gradient and the score.
             proposed = self.propose(constraint, drafts, candidates, step) if step + 1 < self.steps else None
             samples.offer(drafts.tokens, constraint.score(drafts), rows, bias)
-            going = ~constraint.satisfied(drafts)
-            if proposed is None or not going.any():
+            unsatisfied = ~constraint.satisfied(drafts)
+            if proposed is None or not unsatisfied.any():
                 break
-            rows, bias = rows[going], proposed[going]
+            rows, bias = rows[unsatisfied], proposed[unsatisfied]
         return samples
 
     def propose(self, constraint: Constraint, drafts: Drafts, candidates: Candidates, step: int) -> Tensor:

@@ -21,7 +21,7 @@ FREE = -1  # in a plan, a position whose token is to be drawn
 @dataclass(kw_only=True)
 class DABFast(Method):
     steps: int = 3
-    weight: float = 1.0  # logits for each standard deviation of a token's leaning
+    weight: float = 1.0  # logits for each standard deviation of a token's bias
     weight_growth: float = 0.0
     schedule: str = "constant"
     top_k: int = 50
@@ -48,14 +48,14 @@ class DABFast(Method):
         rows = torch.arange(len(chains), device=engine.device)  # the chains not yet satisfied
         plan = torch.full_like(samples.tokens, FREE)
         for step in engine.steps(self.steps):
-            drafts, fit = self.decode(engine, constraint, chains.select(rows), plan, step)
+            drafts, anchor_fit = self.decode(engine, constraint, chains.select(rows), plan, step)
             samples.offer(drafts.tokens, constraint.score(drafts), rows)
-            going = ~constraint.satisfied(drafts)
+            unfinished = ~constraint.satisfied(drafts)
             if self.stop_score is not None:
-                going &= samples.scores[rows] < self.stop_score
-            if not going.any():
+                unfinished &= samples.scores[rows] < self.stop_score
+            if not unfinished.any():
                 break
-            rows, plan = rows[going], next_plan(constraint, drafts, fit, step)[going]
+            rows, plan = rows[unfinished], next_plan(constraint, drafts, anchor_fit, step)[unfinished]
         return samples
 
     def decode(
@@ -63,18 +63,19 @@ class DABFast(Method):
     ) -> tuple[Drafts, Tensor]:
         """Texts that follow `plan` [rows, length], and each anchor's log-probability [rows, length, anchors]."""
         weights = scheduled(self.weight + self.weight_growth * step, self.schedule, engine.length)
-        leaning = constraint.leaning
-        anchors, fit = torch.tensor(constraint.anchors, dtype=torch.long, device=engine.device), []
+        token_bias = constraint.leaning
+        anchors = torch.tensor(constraint.anchors, dtype=torch.long, device=engine.device)
+        anchor_fit = []
 
         def choose(position: int, logits: NextLogits) -> Tensor:
             values, ids = likeliest(logits, self.top_k, self.min_p)
-            fit.append(logits.values[:, anchors][logits.row] - values.logsumexp(-1, keepdim=True))
-            biased = values if leaning is None else values + weights[position] * leaning[ids]
+            anchor_fit.append(logits.values[:, anchors][logits.row] - values.logsumexp(-1, keepdim=True))
+            biased = values if token_bias is None else values + weights[position] * token_bias[ids]
             drawn = chains.draw(biased / self.temperature, ids, "bias", step, position)
             return torch.where(plan[:, position] == FREE, drawn, plan[:, position])
 
         drafts = engine.decode(chains, choose)
-        return drafts, engine.by_position(drafts, fit)
+        return drafts, engine.by_position(drafts, anchor_fit)
 
     def notes(self) -> list[str]:
         return ["this project's own method, not the paper's."]
@@ -83,7 +84,7 @@ class DABFast(Method):
         return self.steps, self.steps
 
 
-def next_plan(constraint: Constraint, drafts: Drafts, fit: Tensor, step: int) -> Tensor:  # -> [rows, length]
+def next_plan(constraint: Constraint, drafts: Drafts, anchor_fit: Tensor, step: int) -> Tensor:  # -> [rows, length]
     """Puts a missing keyword where the model finds it likely, and keeps the text before it, whose cache is known.
 
     A text with no keyword to gain is written anew.
@@ -92,11 +93,13 @@ def next_plan(constraint: Constraint, drafts: Drafts, fit: Tensor, step: int) ->
     if not constraint.anchors:
         return plan
     wanted = constraint.wanted(drafts)  # [rows, length, anchors]
+    # Draw one of all the pairs of a position and an anchor.
     cells = torch.arange(wanted[0].numel(), device=plan.device).expand(len(plan), -1)
-    cell = drafts.chains.draw(fit.masked_fill(~wanted, -torch.inf).flatten(1), cells, "place", step)[:, None]
-    place, anchor = cell // fit.shape[2], plan.new_tensor(constraint.anchors)[cell % fit.shape[2]]
+    cell = drafts.chains.draw(anchor_fit.masked_fill(~wanted, -torch.inf).flatten(1), cells, "place", step)[:, None]
+    place = cell // len(constraint.anchors)
+    anchor = plan.new_tensor(constraint.anchors)[cell % len(constraint.anchors)]
     positions = torch.arange(plan.shape[1], device=plan.device)
-    # `arrange` completes a phrase, and holds on to the keywords already won.
+    # `arrange` completes a phrase, and keeps the keywords that the text already has.
     arranged = constraint.arrange(drafts, torch.where(positions == place, anchor, plan))
     placed = torch.where(positions < place, drafts.tokens, arranged)
     return torch.where(wanted.flatten(1).any(1, keepdim=True), placed, plan)

@@ -22,7 +22,11 @@ from dabexp.methods.common.distances import distances_of
 from dabexp.methods.common.relaxed import RelaxedMethod, negative_log_likelihood
 from dabexp.methods.common.samplers import check_sampling, sampler
 
-DAMPING, MULTIPLIER_PERIOD, KEYWORD_WARM_UP = 0.1, 50, 50
+# The numbers of the released code.
+DAMPING = 0.1  # how much of a violation is added to its multiplier
+MULTIPLIER_PERIOD = 50  # steps between two updates of the multipliers, while a text keeps changing
+KEYWORD_WARM_UP = 50  # steps before the keywords take effect
+RATE_GROWTH = 0.01  # for each step that leaves a text unchanged, once one has been kept
 KEEP_AFTER, STOP_AFTER, GIVE_UP_AFTER = 5, 41, 141  # steps for which a text has not changed
 
 
@@ -36,7 +40,7 @@ class MuCoLA(RelaxedMethod):
     top_p: float = 0.96  # of the starting sample
     leading_space: bool = False  # the released code puts one before the prompt
     repair_steps: int | None = None  # further steps for a text that has its keywords; as released, it stops at once
-    classifier: str | None = None  # trained on the model's embeddings, as in the paper; it pulls for the constraint's
+    classifier: str | None = None  # trained on the model's embeddings, as in the paper; it gives the gradient
 
     listing: ClassVar[Listing] = Listing(
         title="MuCoLA",
@@ -65,8 +69,10 @@ class MuCoLA(RelaxedMethod):
         samples, tokens = Samples.of(start, constraint), start.tokens.clone()
         met = constraint.satisfied(start) if constraint.spellings else samples.scores >= self.threshold
         rows = (~met).nonzero()[:, 0]
-        rate, unchanged = torch.full_like(samples.scores, self.rate), torch.zeros_like(samples.steps)
-        changed, stored = torch.ones_like(met), torch.zeros_like(met)
+        rate = torch.full_like(samples.scores, self.rate)
+        unchanged = torch.zeros_like(samples.steps)  # for how many steps each text has stood
+        changed = torch.ones_like(met)  # by the last step
+        stored = torch.zeros_like(met)  # whether a text has been kept in place of the starting sample
         fluency = engine.lm.table[tokens]  # [rows, length, width], the gradient of the negative log-likelihood
         multipliers = fluency.new_zeros(len(chains), len(constraint.spellings) + 1)
         repair = Repair(samples.scores, self.repair_steps) if self.repair_steps and constraint.spellings else None
@@ -74,22 +80,25 @@ class MuCoLA(RelaxedMethod):
             drafts, stalled = Drafts(chains.select(rows), tokens[rows]), ~changed[rows]
             if len(moved := rows[~stalled]):  # it depends on the tokens alone
                 fluency[moved] = fluency_gradient(engine, Drafts(chains.select(moved), tokens[moved]))
-            embeddings = engine.lm.table[drafts.tokens].requires_grad_()
-            violations = self.violations(engine, guide, drafts, embeddings, step)
-            excess = violations.detach()
-            pull = torch.autograd.grad((damped(multipliers[rows], excess) * violations).sum(), embeddings)[0]
-            tokens[rows] = self._move(engine, drafts, fluency[rows] + pull, rate[rows], step)
+            gradient, excess = self._constraint_gradient(engine, guide, drafts, multipliers[rows], step)
+            tokens[rows] = self._move(engine, drafts, fluency[rows] + gradient, rate[rows], step)
+
             changed[rows] = (tokens[rows] != drafts.tokens).any(1)
             unchanged[rows] = torch.where(stalled, unchanged[rows] + 1, 1)
             multipliers[rows] = updated_multipliers(multipliers[rows], excess, stalled, step)
-            rate[rows] = (rate[rows] + 0.01 * (stalled & stored[rows])).clamp_max(self.max_rate)
-            hit = constraint.satisfied(drafts)
-            keep = hit if constraint.spellings else hit | ((excess[:, 0] <= 0) & (unchanged[rows] == KEEP_AFTER))
+            rate[rows] = (rate[rows] + RATE_GROWTH * (stalled & stored[rows])).clamp_max(self.max_rate)
+
+            satisfied = constraint.satisfied(drafts)
+            keep = (
+                satisfied
+                if constraint.spellings
+                else satisfied | ((excess[:, 0] <= 0) & (unchanged[rows] == KEEP_AFTER))
+            )
             if repair:
-                keep, hit = repair.judge(engine, drafts, rows, hit)
+                keep, satisfied = repair.judge(engine, drafts, rows, satisfied)
             samples.offer(drafts.tokens, constraint.score(drafts), rows, keep=keep)
             stored[rows[keep]], rate[rows[keep]] = True, self.rate
-            rows = rows[~hit & (unchanged[rows] < torch.where(stored[rows], STOP_AFTER, GIVE_UP_AFTER))]
+            rows = rows[~satisfied & (unchanged[rows] < torch.where(stored[rows], STOP_AFTER, GIVE_UP_AFTER))]
             if not len(rows):
                 break
         samples.counts["returned_start"] = int((samples.tokens == start.tokens).all(1).sum())
@@ -111,6 +120,15 @@ class MuCoLA(RelaxedMethod):
 
         return engine.decode(chains, choose, penalised=False, banned=False)
 
+    def _constraint_gradient(
+        self, engine: Engine, constraint: Constraint, drafts: Drafts, multipliers: Tensor, step: int
+    ) -> tuple[Tensor, Tensor]:
+        """The gradient [rows, length, width] of the Lagrangian's constraint terms, and the violations themselves."""
+        embeddings = engine.lm.table[drafts.tokens].requires_grad_()
+        violations = self.violations(engine, constraint, drafts, embeddings, step)
+        excess = violations.detach()
+        return torch.autograd.grad((damped(multipliers, excess) * violations).sum(), embeddings)[0], excess
+
     def violations(
         self, engine: Engine, constraint: Constraint, drafts: Drafts, embeddings: Tensor, step: int
     ) -> Tensor:
@@ -123,7 +141,7 @@ class MuCoLA(RelaxedMethod):
         if not self.repair_steps:
             words = keyword_violations(engine, drafts.chains, embeddings, constraint.spellings, step)
             return torch.stack([*words, repetition(embeddings) + 1], dim=1)
-        # The released warm-up only wears the starting sample down.
+        # Skip the released warm-up, which only degrades the starting sample.
         words = keyword_violations(engine, drafts.chains, embeddings, constraint.spellings, step + KEYWORD_WARM_UP + 1)
         violations = torch.stack(words, dim=1)
         if getattr(constraint, "require", "all") == "any":  # as released, it pulls in all of them
@@ -132,6 +150,7 @@ class MuCoLA(RelaxedMethod):
 
     @torch.no_grad()
     def _move(self, engine: Engine, drafts: Drafts, gradient: Tensor, rate: Tensor, step: int) -> Tensor:
+        """One Langevin step on the embeddings, and then the nearest tokens [rows, length]."""
         size, rate = self.noise * max(0.1, 0.1 ** (step / 49)), rate[:, None, None]
         noise = (2 * rate).sqrt() * size * drafts.chains.normal(gradient.shape[1:], "mucola", step)
         moved = engine.lm.table[drafts.tokens] - rate * gradient + noise
@@ -159,8 +178,8 @@ class MuCoLA(RelaxedMethod):
 
     def notes(self) -> list[str]:
         return [
-            f"follows the gradient of {own.name}, trained on the model's embeddings as in its paper."
-            for own in self.checkpoints()
+            f"follows the gradient of {checkpoint.name}, trained on the model's embeddings as in its paper."
+            for checkpoint in self.checkpoints()
         ]
 
     def model_input(self, prompt: str, keywords: Sequence[str]) -> str:
@@ -171,19 +190,19 @@ class Repair:
     """Lets a chain go on after it has its keywords, and keeps the likeliest text that holds them."""
 
     def __init__(self, like: Tensor, steps: int) -> None:  # like: [chains]
-        self.losses, self.left = torch.full_like(like, torch.inf), torch.full_like(like, steps + 1)
+        self.losses, self.steps_left = torch.full_like(like, torch.inf), torch.full_like(like, steps + 1)
 
     @torch.no_grad()
-    def judge(self, engine: Engine, drafts: Drafts, rows: Tensor, hit: Tensor) -> tuple[Tensor, Tensor]:
+    def judge(self, engine: Engine, drafts: Drafts, rows: Tensor, satisfied: Tensor) -> tuple[Tensor, Tensor]:
         """Whether to keep each text, and whether its chain is done."""
         losses = torch.full_like(self.losses[rows], torch.inf)
-        if hit.any():
-            own = drafts.select(hit)
-            losses[hit] = negative_log_likelihood(engine, own, engine.lm.table[own.tokens])
+        if satisfied.any():
+            with_keywords = drafts.select(satisfied)
+            losses[satisfied] = negative_log_likelihood(engine, with_keywords, engine.lm.table[with_keywords.tokens])
         keep = losses < self.losses[rows]
         self.losses[rows] = self.losses[rows].minimum(losses)
-        self.left[rows] -= self.losses[rows].isfinite().float()
-        return keep, self.left[rows] == 0
+        self.steps_left[rows] -= self.losses[rows].isfinite().float()
+        return keep, self.steps_left[rows] == 0
 
 
 def fluency_gradient(engine: Engine, drafts: Drafts) -> Tensor:  # -> [rows, length, width]
@@ -229,9 +248,12 @@ def repetition(embeddings: Tensor) -> Tensor:  # [rows, length, width] -> [rows]
 
 
 def is_same_model(first: Checkpoint, second: Checkpoint) -> bool:
-    """A caller's own copy has only its name and its width to go by."""
-    marks = {(own.name.rpartition("/")[2], load_config(own).get_text_config().hidden_size) for own in (first, second)}
-    return first.fingerprint == second.fingerprint or len(marks) == 1
+    """A model that the caller loaded has another fingerprint, so equal names and widths count too."""
+
+    def name_and_width(checkpoint: Checkpoint) -> tuple[str, int]:
+        return checkpoint.name.rpartition("/")[2], load_config(checkpoint).get_text_config().hidden_size
+
+    return first.fingerprint == second.fingerprint or name_and_width(first) == name_and_width(second)
 
 
 @kept_with_argument

@@ -57,7 +57,9 @@ class Rescore(Method):
             nonlocal written
             values, ids = likeliest(logits, self.top_k, self.min_p, self.temperature)
             noisy = values + chains.gumbel(ids, "sample", 0, position)
-            noisy, order = noisy.masked_fill(engine.ends(written).any(1, keepdim=True), -torch.inf).sort(1, True)
+            noisy, order = noisy.masked_fill(engine.ends(written).any(1, keepdim=True), -torch.inf).sort(
+                1, descending=True
+            )
             tokens = self._winners(self._guide or constraint, Drafts(chains, written), noisy, ids.gather(1, order))
             written = torch.cat([written, tokens[:, None]], dim=1)
             return tokens
@@ -65,16 +67,23 @@ class Rescore(Method):
         return Samples.of(engine.decode(chains, choose), constraint)
 
     def _winners(self, constraint: Constraint, drafts: Drafts, noisy: Tensor, ids: Tensor) -> Tensor:
-        """With the noise drawn first, a candidate [rows, k] that would lose even at the ceiling needs no score."""
-        totals, start, weight = torch.full_like(noisy, -torch.inf), 0, self.weight / self.temperature
+        """The token with the highest total in each row. `noisy` [rows, k] is the noisy logits of `ids`, highest first.
+
+        Candidates are scored in blocks that double. One that would lose even with the link's ceiling is not scored.
+        """
+        totals = torch.full_like(noisy, -torch.inf)
+        weight = self.weight / self.temperature
+        start = 0
         while weight and start < ids.shape[1]:
-            hopes = noisy[:, start : 2 * start + 1] + weight * CEILINGS[self.link]
-            rows, ranks = (hopes > totals.amax(1, keepdim=True)).nonzero().T
+            end = 2 * start + 1
+            upper_bounds = noisy[:, start:end] + weight * CEILINGS[self.link]
+            rows, ranks = (upper_bounds > totals.amax(1, keepdim=True)).nonzero().T
             if not len(rows):
                 break
             ranks = ranks + start
             links = self._linked(constraint, drafts.select(rows).extended(ids[rows, ranks, None]))
-            totals[rows, ranks], start = noisy[rows, ranks] + weight * links.nan_to_num(-1e9), 2 * start + 1
+            totals[rows, ranks] = noisy[rows, ranks] + weight * links.nan_to_num(-1e9)
+            start = end
         return ids.gather(1, totals.argmax(1, keepdim=True))[:, 0]
 
     def _linked(self, constraint: Constraint, drafts: Drafts) -> Tensor:  # -> [rows]
@@ -84,14 +93,18 @@ class Rescore(Method):
         return attainment if self.link == "sigmoid" else attainment.clamp_min(1e-12).log()
 
     def check(self, vocabulary: Vocabulary, constraint: Constraint) -> None:
-        asked = self._asked(constraint)
+        scorer = self._scorer(constraint)
         whose = f"its own classifier, {self.guide}," if self.guide else "its classifier"
-        self._notes = [f"{whose} was trained on {texts}." for own in asked.checkpoints() for texts in _trained_on(own)]
+        self._notes = [
+            f"{whose} was trained on {texts}."
+            for checkpoint in scorer.checkpoints()
+            for texts in _trained_on(checkpoint)
+        ]
 
     def prepare(self, engine: Engine, constraint: Constraint) -> None:
-        self._guide = self._asked(constraint).build(engine, ()) if self.guide else None
+        self._guide = self._scorer(constraint).build(engine, ()) if self.guide else None
 
-    def _asked(self, constraint: Constraint) -> Constraint:
+    def _scorer(self, constraint: Constraint) -> Constraint:
         if not self.guide:
             return constraint
         if not isinstance(constraint, Classification):

@@ -39,21 +39,21 @@ def decode_with_bias(
     """Each token maximises: logit - weight * |logits| / |distances| * its distance to the bias token."""
     distances = distances_of(engine.lm)
     norms = None if bias is None else distances.norms(bias)
-    always = torch.tensor(anchors, dtype=torch.long, device=engine.device).expand(len(chains), -1)
+    anchor_ids = torch.tensor(anchors, dtype=torch.long, device=engine.device).expand(len(chains), -1)
     ids, log_probabilities = [], []
 
     def choose(position: int, logits: NextLogits) -> Tensor:
-        pull = None
+        position_bias = None
         if bias is not None and norms is not None:
             scale = weights[position] * logits.norms[logits.row] / norms[:, position]
-            pull = _Pull(distances, bias[:, position], scale)
+            position_bias = _Bias(distances, bias[:, position], scale)
         if not anchors:
             values, top = logits.top(top_k)
             ids.append(top)
-            return top[:, 0] if pull is None else pull.winners(logits, values, top)
-        scores = logits.per_chain() if pull is None else pull.scores(logits.per_chain())
+            return top[:, 0] if position_bias is None else position_bias.winners(logits, values, top)
+        scores = logits.per_chain() if position_bias is None else position_bias.scores(logits.per_chain())
         top = products.top_k(scores, top_k)[1]
-        ids.append(torch.cat([top, always], dim=1))
+        ids.append(torch.cat([top, anchor_ids], dim=1))
         log_probabilities.append(scores.log_softmax(-1).gather(1, ids[-1]))
         return top[:, 0]
 
@@ -62,7 +62,7 @@ def decode_with_bias(
     return drafts, Candidates(engine.by_position(drafts, ids), likelihoods)
 
 
-class _Pull:
+class _Bias:
     """The bias at one position."""
 
     def __init__(self, distances: Distances, tokens: Tensor, scale: Tensor) -> None:  # [rows] each
@@ -75,16 +75,19 @@ class _Pull:
         """The exact argmax of `scores`. No score exceeds its logit, so few tokens need a distance."""
         if top.device.type != "cpu":  # there the whole product is cheaper than ragged work
             return self.scores(logits.per_chain()).argmax(-1)
-        own = logits.values[logits.row, self.tokens]  # the bias token is at distance 0
-        floor = torch.maximum(own, values[:, 0] - self.scale * self.distances.between(self.tokens, top[:, 0]))
-        rivals = values >= floor[:, None]
-        rows, ranks = rivals.nonzero(as_tuple=True)
+        # The winner scores at least as much as the bias token, whose distance is 0, and as the likeliest token.
+        bias_token_score = logits.values[logits.row, self.tokens]
+        likeliest_score = values[:, 0] - self.scale * self.distances.between(self.tokens, top[:, 0])
+        may_win = values >= torch.maximum(bias_token_score, likeliest_score)[:, None]  # [rows, k]
+
+        rows, ranks = may_win.nonzero(as_tuple=True)
+        distances = self.distances.to_some(self.tokens, top[rows, ranks], may_win.sum(1))
         scores = torch.full_like(values, -torch.inf)
-        reach = self.distances.to_some(self.tokens, top[rows, ranks], rivals.sum(1))
-        scores[rows, ranks] = values[rows, ranks] - self.scale[rows] * reach
+        scores[rows, ranks] = values[rows, ranks] - self.scale[rows] * distances
         best, rank = scores.max(-1)
-        winners = torch.where(own > best, self.tokens, top.gather(1, rank[:, None])[:, 0])
-        unsure = torch.maximum(own, best) < values[:, -1]  # a token below the top k might still win
+        winners = torch.where(bias_token_score > best, self.tokens, top.gather(1, rank[:, None])[:, 0])
+
+        unsure = torch.maximum(bias_token_score, best) < values[:, -1]  # a token below the top k might still win
         if unsure.any():
             winners[unsure] = self.scores(logits.values[logits.row[unsure]], unsure).argmax(-1)
         return winners

@@ -13,11 +13,11 @@ class Distances:
         self._lm, self._mean = lm, lm.table.mean(0)
         width = len(self._mean)
         # A row of distances is A q, with A = [M, |M|^2, 1] and q = [-2b, 1, |b|^2]. So its norm needs only A'A.
-        self._exact = torch.device("cpu") if lm.device.type == "mps" else lm.device  # MPS has no fp64
-        self._gram = torch.zeros(width + 2, width + 2, dtype=torch.float64, device=self._exact)
+        self._fp64_device = torch.device("cpu") if lm.device.type == "mps" else lm.device  # MPS has no fp64
+        self._gram = torch.zeros(width + 2, width + 2, dtype=torch.float64, device=self._fp64_device)
         squares = []
         for block in lm.table.split(4096):
-            centred = (block - self._mean).to(self._exact).double()
+            centred = (block - self._mean).to(self._fp64_device).double()
             square = centred.square().sum(1, keepdim=True)
             columns = torch.cat([centred, square, torch.ones_like(square)], dim=1)
             self._gram.addmm_(columns.T, columns)
@@ -28,10 +28,12 @@ class Distances:
         return (self._lm.table[first] - self._lm.table[second]).square_().sum(-1)
 
     def to_some(self, tokens: Tensor, others: Tensor, counts: Tensor) -> Tensor:  # [rows], [pairs], [rows] -> [pairs]
-        """From each token to its `counts` next entries of `others`."""
+        """From each token to its share of `others`, which is a flat list: token i has the next counts[i] entries."""
         centred = self._lm.table[tokens] - self._mean
-        own = (self._squares[tokens] + 2 * (centred * self._mean).sum(-1)).repeat_interleave(counts)
-        return own + self._squares[others] - 2 * row_dots(self._lm.table, others, centred, counts.cumsum(0) - counts)
+        offsets = (self._squares[tokens] + 2 * (centred * self._mean).sum(-1)).repeat_interleave(counts)
+        return (
+            offsets + self._squares[others] - 2 * row_dots(self._lm.table, others, centred, counts.cumsum(0) - counts)
+        )
 
     def to_all(self, tokens: Tensor) -> Tensor:  # [rows] -> [rows, vocabulary]
         distances = self._lm.similarities(-2 * (self._lm.table[tokens] - self._mean))
@@ -50,7 +52,7 @@ class Distances:
         return self._norms(tokens)
 
     def _norms(self, tokens: Tensor) -> Tensor:
-        centred = (self._lm.table[tokens] - self._mean).to(self._exact).double()
+        centred = (self._lm.table[tokens] - self._mean).to(self._fp64_device).double()
         square = centred.square().sum(-1, keepdim=True)
         query = torch.cat([-2 * centred, torch.ones_like(square), square], dim=-1)
         return ((query @ self._gram) * query).sum(-1).sqrt().float().to(tokens.device)

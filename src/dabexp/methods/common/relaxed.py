@@ -35,8 +35,9 @@ class RelaxedMethod(Method):
 
 
 def negative_log_likelihood(engine: Engine, drafts: Drafts, embeddings: Tensor) -> Tensor:  # -> [rows]
-    """An embedding gets a gradient as an input to later positions, and as the target of its own."""
+    """An embedding gets a gradient as an input to later positions, and as the target of its target_logits."""
     hidden = engine.read(drafts.chains, embeddings)
-    own = engine.lm.logit_of(hidden.detach(), embeddings, drafts.tokens)[..., None]
-    logits = engine.logits(hidden).scatter_add(-1, drafts.tokens[..., None], own - own.detach())
+    target_logits = engine.lm.logit_of(hidden.detach(), embeddings, drafts.tokens)[..., None]
+    gradient_only = target_logits - target_logits.detach()
+    logits = engine.logits(hidden).scatter_add(-1, drafts.tokens[..., None], gradient_only)
     return cross_entropy(logits.flatten(0, 1), drafts.tokens.flatten(), reduction="none").view_as(drafts.tokens).sum(1)

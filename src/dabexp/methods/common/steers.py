@@ -37,16 +37,16 @@ class Steers:
 
     def save(self, folder: Path, model: Checkpoint, labels: list[str]) -> None:
         save_file({name: value.detach().half().cpu() for name, value in vars(self).items()}, folder / WEIGHTS_FILE)
-        write_facts(folder, model, self.down.shape[1], labels)
+        write_config(folder, model, self.down.shape[1], labels)
 
     @classmethod
     def load(cls, folder: Path, device: torch.device) -> "Steers":
         return cls(**{name: value.to(device).float() for name, value in load_file(folder / WEIGHTS_FILE).items()})
 
 
-def write_facts(folder: Path, model: Checkpoint, width: int, labels: list[str]) -> None:
-    facts = {"format": FORMAT, "model": model.name, "revision": model.fingerprint, "width": width, "labels": labels}
-    (folder / "config.json").write_text(json.dumps(facts, indent=2) + "\n")
+def write_config(folder: Path, model: Checkpoint, width: int, labels: list[str]) -> None:
+    config = {"format": FORMAT, "model": model.name, "revision": model.fingerprint, "width": width, "labels": labels}
+    (folder / "config.json").write_text(json.dumps(config, indent=2) + "\n")
 
 
 def stored_steer(name: str, model: Checkpoint, width: int, weights_file: str = WEIGHTS_FILE) -> Trained:
@@ -55,14 +55,14 @@ def stored_steer(name: str, model: Checkpoint, width: int, weights_file: str = W
     is_steer = (folder / weights_file).exists()
     require(is_steer, f"method.steer={name} is not a steer for this method. `dabexp train` makes one.")
     require_whole_weights(found)
-    facts = read_json(folder / "config.json")
-    require(facts["format"] <= FORMAT, f"The steer {name} has format {facts['format']}. Upgrade dabexp to read it.")
-    same_name = facts["model"].rpartition("/")[2] == model.name.rpartition("/")[2]
+    config = read_json(folder / "config.json")
+    require(config["format"] <= FORMAT, f"The steer {name} has format {config['format']}. Upgrade dabexp to read it.")
+    same_name = config["model"].rpartition("/")[2] == model.name.rpartition("/")[2]
     require(
-        (same_name and facts["width"] == width) or facts["revision"] == model.fingerprint,
-        f"The steer {name} was trained for {facts['model']}, not {model.name}. With method.steer=null one is trained.",
+        (same_name and config["width"] == width) or config["revision"] == model.fingerprint,
+        f"The steer {name} was trained for {config['model']}, not {model.name}. With method.steer=null one is trained.",
     )
-    return Trained(found.name, found.fingerprint, facts["labels"], lambda device: folder)
+    return Trained(found.name, found.fingerprint, config["labels"], lambda device: folder)
 
 
 @dataclass(kw_only=True)
