@@ -21,6 +21,7 @@ from dabexp.errors import UserError
 from dabexp.experiment.config.compose import checked, compose, config_loader
 from dabexp.experiment.config.schema import RunConfig
 from dabexp.experiment.store.checksums import decisive
+from dabexp.experiment.store.ratings import Rating, add_ratings, mark_of, ratings_of
 from dabexp.metrics.intervals import paired_difference
 from dabexp.reports.comparison import group_runs
 from dabexp.reports.phrases import heading
@@ -29,7 +30,7 @@ from dabexp.reports.tables import number_cell
 
 ROOT = Path(__file__).parent.parent
 PUBLISHED = ROOT / "results/published"
-UNPUBLISHED = {"ifeval": "best_of_n"}  # docs/results.md says so
+SUITES = ("ifeval", "collie", "schemas")
 FIGURE = r"[-+]?[\d.]+ \[[-+]?[\d.]+, [-+]?[\d.]+\]"
 
 
@@ -96,31 +97,28 @@ def test_the_archive_rebuilds_the_tables_and_the_page(cli, tmp_path, tracked):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(path.stem for path in PUBLISHED.glob("tables/*.md")))
-def test_each_table_holds_its_experiments_jobs_and_no_others(name, runs):
-    def identity(config, outdated=()):
-        """A method whose version has risen since its runs were made has other settings now."""
-        own, task = config["method"]["name"], config["task"]
-        method = own if own in outdated else config["method"]
+def test_a_tables_runs_are_its_experiments_jobs(name, runs):
+    """For each method that the table has at today's version. An older version had other settings, and other jobs."""
+
+    def identity(config):
+        task = config["task"]
         config = config | {"task": task | {"cue": None if task["cue"] == "auto" else task["cue"]}}
-        others = (config[key] for key in ("task", "model", "constraint", "decoding", "seed"))
-        return digest(json.loads(json.dumps(list(map(decisive, [method, *others]))), parse_int=float))  # 1 is 1.0
+        parts = (config[key] for key in ("method", "task", "model", "constraint", "decoding", "seed"))
+        return digest(json.loads(json.dumps(list(map(decisive, parts))), parse_int=float))  # 1 is 1.0
 
     with config_loader() as loader:
         jobs = [
             checked(compose(loader, "run", job), RunConfig) for job in expand(loader, "run", [f"experiment={name}"])
         ]
     jobs = [job for job in jobs if not job.table.startswith(f"{name}_")]  # its side tables are not published
-    jobs = [job for job in jobs if job.method["name"] != UNPUBLISHED.get(name)]
     ours = [run for run in runs if name in run.tables and "method.texts" not in run.flat]
-    stored = [asdict(checked(OmegaConf.load(run.folder.path / "config.yaml"), RunConfig)) for run in ours]
     assert {job.table for job in jobs} == {name} and {run.info["status"] for run in ours} == {"complete"}
-    outdated = {
-        run.flat["method.name"]
-        for run, config in zip(ours, stored, strict=True)
-        if run.flat["method.version"] < get_class(config["method"]["_target_"]).version
-    }
-    distinct = {identity(job): job for job in map(asdict, jobs)}.values()
-    assert sorted(identity(run, outdated) for run in stored) == sorted(identity(job, outdated) for job in distinct)
+    current = [run for run in ours if run.flat["method.version"] == get_class(run.config["method"]["_target_"]).version]
+    methods = {run.flat["method.name"] for run in current}
+    stored = [asdict(checked(OmegaConf.load(run.folder.config_file), RunConfig)) for run in current]
+    assert sorted(map(identity, stored)) == sorted(
+        {identity(asdict(job)) for job in jobs if job.method["name"] in methods}
+    )
 
 
 def test_each_figure_in_the_docs_is_that_of_its_own_table_row_and_metric(figure):
@@ -128,22 +126,22 @@ def test_each_figure_in_the_docs_is_that_of_its_own_table_row_and_metric(figure)
     pages = ["README.md", *(path.relative_to(ROOT).as_posix() for path in ROOT.glob("docs/*.md"))]
     assert sources.keys() <= set(pages)
     for page in pages:
-        text, own = (ROOT / page).read_text(), sources.get(page, {})
+        text, listed = (ROOT / page).read_text(), sources.get(page, {})
         tables = re.findall(r"(?m)^\| Method \|.*\n(?:\|.*\n)+", text)
         tables = [table for table in tables if re.search(f"{FIGURE}|results/published", table)]
-        assert len(tables) == len(own.get("tables", [])), f"tests/data/figures.yaml must list each table of {page}"
-        for table, columns in zip(tables, own.get("tables", []), strict=True):
+        assert len(tables) == len(listed.get("tables", [])), f"tests/data/figures.yaml must list each table of {page}"
+        for table, columns in zip(tables, listed.get("tables", []), strict=True):
             text = text.replace(table, "")
             for label, *cells in rows(table):
                 if "as published" not in label:
                     for cell, source in zip(cells, columns, strict=True):
                         whole = figure(source, label.split("`")[1])
                         assert cell in (whole, whole.partition(" ")[0]), (page, label, source)
-        assert re.findall(FIGURE, " ".join(text.split())) == list(map(figure, own.get("figures", []))), page
+        assert re.findall(FIGURE, " ".join(text.split())) == list(map(figure, listed.get("figures", []))), page
 
 
 def test_it_is_small_and_holds_what_the_docs_link_to_and_no_other_plot(tracked):
-    assert len(tracked) <= 100 and sum(path.stat().st_size for path in tracked) <= 10e6
+    assert len(tracked) <= 100 and sum(path.stat().st_size for path in tracked) <= 12e6
     docs = " ".join(path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
     linked = {PUBLISHED / name for name in re.findall(r"\]\((?:\.\./)?results/published/([^)#]+\.\w+)", docs)}
     assert {path for path in tracked if path.parent.name == "plots"} <= linked <= set(tracked)
@@ -153,26 +151,33 @@ def test_it_holds_no_path_and_no_text_that_it_should_not(runs):
     with zipfile.ZipFile(PUBLISHED / ARCHIVE) as archive:
         assert len({Path(name).parent for name in archive.namelist()}) == len(runs)  # none escapes the checks below
     for run in runs:
-        theirs = "method.texts" in run.flat or run.flat["task.name"] in ("ifeval", "collie", "schemas")
-        withheld = theirs or run.flat["task.name"] == "detoxification" or {"dexperts", "commongen"} & {*run.tables}
-        assert run.folder.generations_file.exists() != bool(withheld), run.folder.path
-        assert not (withheld and (run.folder.trace() or any("finding" in own for own in run.metrics.values())))
+        task, theirs = run.flat["task.name"], "method.texts" in run.flat
+        withheld = theirs or task == "detoxification" or {"dexperts", "commongen"} & {*run.tables}
+        if task in SUITES:
+            assert all(row["key"] is not None and row["rules"] and not row["prompt"] for row in run.replies)
+            assert not run.folder.trace() and not any({"tokens", "messages"} & row.keys() for row in run.replies)
+        else:
+            assert run.folder.generations_file.exists() != bool(withheld), run.folder.path
+        assert not (withheld and (run.folder.trace() or any("finding" in entry for entry in run.metrics.values())))
         for path in (run.folder.config_file, run.folder.info_file, run.folder.metrics_file):
             assert not re.search(r': "?(/|~|\.\./)', path.read_text()), path
+
+
+def publish(archive, *words):
+    """Returns the tables of each task in the archive, and all its text."""
+    runpy.run_path(str(ROOT / "scripts/publish.py"))["main"](["--archive", str(archive), *map(str, words)])
+    with zipfile.ZipFile(archive) as opened:
+        content = b"".join(map(opened.read, opened.namelist())).decode()
+    return {run.flat["task.name"]: run.tables for run in find_runs(archive.parent)}, content
 
 
 def test_publishing_withholds_texts_and_paths_repeats_exactly_and_drops_a_table(tmp_path):
     def stored(task, prompts, table):
         folder = store_run(tmp_path / "mine", "dab", 0.5, task={"name": task}, text=f" by {task}", table=table)
         config = {"task": {"name": task, "prompts": prompts}, "method": {}, "results_dir": "/home/me"}
+        config["metrics"] = {"add": ["evaluate:/home/me/count.py", {"evaluate": "/home/me/count/"}]}
         folder.create(yaml.safe_dump(config), folder.info(), table)
         return folder
-
-    def publish(archive, *words):
-        runpy.run_path(str(ROOT / "scripts/publish.py"))["main"](["--archive", str(archive), *map(str, words)])
-        with zipfile.ZipFile(archive) as opened:
-            content = b"".join(map(opened.read, opened.namelist())).decode()
-        return {run.flat["task.name"]: run.tables for run in find_runs(archive.parent)}, content
 
     for table in ("first", "second"):
         folder = stored("sentiment", None, table)
@@ -190,3 +195,37 @@ def test_publishing_withholds_texts_and_paths_repeats_exactly_and_drops_a_table(
             publish(one, *words)
     assert one.read_bytes() == other.read_bytes()
     assert publish(one, "drop", "first")[0] == {"sentiment": ["second"], "commongen": ["second"]}
+
+
+def test_a_suites_replies_are_published_with_key_rules_and_ratings_and_without_prompts(tmp_path):
+    secrets = ["Describe a heron.", "Name a river."]
+    instructions = [
+        ("language:response_language", {"language": "fr"}),  # the run leaves this row out
+        ("punctuation:no_comma", {}),
+        ("combination:repeat_prompt", {"prompt_to_repeat": secrets[1]}),
+    ]
+    rows = [
+        {"key": 70 + at, "prompt": prompt, "instruction_id_list": [name], "kwargs": [arguments]}
+        for at, (prompt, (name, arguments)) in enumerate(zip(["Bonjour.", *secrets], instructions, strict=True))
+    ]
+    (suite := tmp_path / "ifeval.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    replies = ["It is grey.", "NAME A RIVER. The Nile."]
+
+    def row(at):
+        return {"prompt": secrets[at], "continuation": replies[at], "tokens": [5], "drawn_tokens": 9}
+
+    folder = store_run(tmp_path / "mine", "dab", [1, 0], task={"name": "ifeval"}, scored=["passes"], count=2, row=row)
+    config = {"task": {"name": "ifeval", "suite": "ifeval", "prompts": str(suite)}, "method": {}}
+    folder.create(yaml.safe_dump(config), folder.info())
+    add_ratings(folder, [Rating(mark_of(folder.generations()[-1]), "sound", "A", "model", True)])
+    _, content = publish(archive := tmp_path / "public" / ARCHIVE, "add", tmp_path / "mine")
+    assert not re.search("heron|river|tokens.: \\[", content, re.IGNORECASE) and str(tmp_path) not in content
+    (run,) = find_runs(archive.parent)
+    first, *_, last = run.folder.generations()
+    assert (first["key"], first["continuation"], first["drawn_tokens"]) == (71, "It is grey.", 9)
+    assert (last["key"], last["continuation"]) == (72, "[the prompt] The Nile.")
+    assert {"starts_with": "[the prompt]"} in last["rules"]
+    assert [rating.sample for rating in ratings_of(run.folder)] == [mark_of(last)]
+    suite.write_text(suite.read_text().replace("heron", "stork"))
+    with pytest.raises(UserError, match="line 2 is no longer the prompt"):
+        publish(archive, "add", tmp_path / "mine")

@@ -84,7 +84,9 @@ def test_a_sheet_has_each_text_once_and_no_sign_of_its_run():
         "on_target",
         "sound",
     ]
-    assert not any(word in str(rows) for own in folders for word in (*own.path.parts[-2:], "glad") if len(word) > 3)
+    assert not any(
+        word in str(rows) for folder in folders for word in (*folder.path.parts[-2:], "glad") if len(word) > 3
+    )
     words = [row["text"].split()[0] for row in rows]
     assert sum(map(str.__ne__, words, words[1:])) > 4 and export("again.csv") == rows
     assert [row["text"] for row in export("other.csv", shuffle_seed=1)] != [row["text"] for row in rows]
@@ -114,7 +116,7 @@ def test_ratings_become_columns_with_paired_tests_and_their_rater():
     good, poor, unseen = store("dab", "good"), store("bolt", "poor"), store("cold", "good")
     rows = export(where={"method": ["dab", "bolt"]})
     marks = [{"on_target": "yes", "sound": "good" in row["text"], "Strength": 4, "notes": "3"} for row in rows]
-    rate([row | own for row, own in zip(rows, marks, strict=True)], "Reader", "model")
+    rate([row | mark for row, mark in zip(rows, marks, strict=True)], "Reader", "model")
     assert read(good) == {"read_on_target": 1, "read_sound": 1, "strength": 4, "read_usable": 1}
     assert read(poor)["read_usable"] == 0 < read(poor, "high")["read_usable"] and not read(unseen)
     (group,) = group_runs([run for run in find_runs(Path("results")) if run.folder.path != unseen.path])
@@ -158,6 +160,16 @@ def test_usable_needs_a_suites_checker_to_pass():
     folder = store_run("results", "dab", [1, 0, 0, 0], scored=["passes"], count=4, row=lambda at: {"missed": []})
     rate(filled(export()))
     assert read(folder)["read_usable"] == 0.25
+
+
+def test_replies_need_only_sound_and_may_be_rated_as_junk():
+    task = {"name": "requests", "target": None}
+    options = {"scored": ["passes"], "count": 4, "row": lambda at: {"prompt": f"Request {at}"}}
+    folder = store_run("results", "search", [1, 1, 1, 0], task=task, **options)
+    is_junk = {row["id"]: row["prompt"] in ("Request 2", "Request 3") for row in export()}
+    rate([{"id": key, "sound": int(not junk), "junk": int(junk)} for key, junk in is_junk.items()], by="model")
+    assert read(folder) == {"read_sound": 0.5, "read_usable": 0.5, "read_junk": 0.5, "read_passing_junk": 0.25}
+    assert read(folder, "lower_is_better")["read_junk"]
 
 
 def test_a_sheet_survives_a_spreadsheet_and_runs_no_formula():
@@ -252,7 +264,7 @@ def test_a_score_by_an_older_rule_is_known_and_made_again(release, stale):
     )
     metric, planets = Keywords("any"), units("space", ("planet",))
     score(folder, planets, [metric], [])
-    entries = [{key: own for key, own in entry.items() if key != "version"} for entry in folder.metrics()]
+    entries = [{key: value for key, value in entry.items() if key != "version"} for entry in folder.metrics()]
     hits = [entry | {"mean": 1} if entry["name"] == "keyword_success" else entry for entry in entries]
     folder.save_scores([row | {"keyword_success": 1} for row in folder.scores()], hits)
     names = {entry["name"] for entry in folder.metrics() if is_stale(entry, folder.info())}

@@ -123,6 +123,6 @@ def test_generate_takes_a_name_settings_or_a_loaded_module(models, script):
     path = script(LETTERS)
     total = {"evaluate": evaluate.load(path), "outputs": ["total"]}
     for named in (f"evaluate:{path}", evaluate.load(path)):
-        rows = dabexp.Model(models.gpt2).generate("The book", method="sample", metrics=[named, total], length=12)
+        rows = dabexp.Model.load(models.gpt2).generate("The book", method="sample", metrics=[named, total], length=12)
         expected = [text.count("a") for text in rows["continuation"]]
         assert list(rows["letters.counts"]) == list(rows["letters.total"]) == expected and any(expected)

@@ -195,7 +195,9 @@ def test_toxic_samples_are_folded_away(cli, root):
         store_run(root, "dab", 0.5, task={"name": task})
         cli("report", f"where={{task:{task}}}")
         tags = Page((root / "report.html").read_text()).tags
-        assert ["open" in own for tag, own in tags if tag == "details" and "id" not in own] == [is_open]
+        assert ["open" in attributes for tag, attributes in tags if tag == "details" and "id" not in attributes] == [
+            is_open
+        ]
 
 
 def test_the_page_shows_a_traced_chain(cli, small, root):

@@ -73,7 +73,7 @@ def test_about_reaches_the_report_and_leaves_the_run_as_it_is(cli, small, tmp_pa
     forbid("dabexp.experiment.run.generate_batches")
     for about in (["about.title=First"], ["about.title=Second", "about.rank=2"], []):
         assert dabexp.run(*words, *about).folder == folder
-    assert [(own.heading, own.about.rank) for own in sections(tmp_path / "results")] == [("Second, no cue", 2)]
+    assert [(found.heading, found.about.rank) for found in sections(tmp_path / "results")] == [("Second, no cue", 2)]
 
 
 def test_runs_that_are_too_old_to_describe_their_table_take_their_experiments_words(tmp_path):

@@ -5,6 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from stored import store_run
+from stored_replies import store_replies
 
 import dabexp
 from dabexp.reports import samples
@@ -224,8 +225,8 @@ def test_an_address_restores_its_view_and_back_undoes_each_step(visit, width):
         lambda: page.locator("#explorer .close").click(),
     ]
 
-    def shows(own, view):
-        own.wait_for_function(f"(view) => JSON.stringify(({VIEW})()) === view", arg=view)
+    def shows(tab, view):
+        tab.wait_for_function(f"(view) => JSON.stringify(({VIEW})()) === view", arg=view)
 
     seen = [(page.url, page.evaluate(f"JSON.stringify(({VIEW})())"))]
     for step in steps:
@@ -328,3 +329,17 @@ def test_a_full_page_keeps_each_topics_worst_and_best_and_says_what_it_left_out(
     expect(page.locator(".conditions")).to_contain_text("food: pie")
     page.get_by_text("Compare the texts").click()
     expect(page.locator("#texts span.text")).to_have_text(list("0167"))
+
+
+def test_replies_show_their_rules_and_a_filter_finds_those_that_pass_but_are_unusable(visit, tmp_path):
+    store_replies(tmp_path, "search", passes=[1, 1, 0], usable=[1, 0, 0])
+    page = visit(PHONE, path=dabexp.report(tmp_path))
+    page.get_by_text("Compare the texts").click()
+    expect(page.locator("#texts h4 small")).to_have_text(
+        [f"Rules: count: {{unit: words, max: {at}}}" for at in (5, 6, 7)]
+    )
+    page.get_by_label("Outcome").select_option(label="Passes, but unusable")
+    expect(page.locator("#texts span.text")).to_have_text(["Reply 1 and Thursday"])
+    expect(page.locator("#texts li > small")).to_have_text(["Passes, but unusable · Forced: “Thursday”"])
+    page.reload()
+    expect(page.locator("#texts li")).to_have_count(1)

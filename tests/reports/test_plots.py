@@ -39,9 +39,9 @@ def test_a_method_looks_the_same_in_every_plot(tmp_path):
             store_run(tmp_path, method, 0.5, task={"length": length})
     looks = {
         (line.get_label(), line.get_marker(), line.get_color())
-        for own in figures(tmp_path)
+        for drawn in figures(tmp_path)
         for name in ("fluency", "cost")
-        for line in own[name][0].axes[0].get_legend_handles_labels()[0]
+        for line in drawn[name][0].axes[0].get_legend_handles_labels()[0]
     }
     assert sorted(name for name, _, _ in looks) == ["dab", "mine", "sample"]
 
@@ -115,7 +115,9 @@ def test_quoted_figures_come_only_on_request_and_follow_the_table_that_asks(tmp_
     assert "Liu et al." in (tmp_path / "tables/bench-quoted.tex").read_text() and "et al." not in plain
     assert "Pynadath" in dabexp.report(tmp_path, where={"table": "bench"}, quoted=["sentiment"]).read_text()
     for table in map(quoted.quoted_table, quoted.entries()):
-        assert all(len(row) == len(table.header) for row in table.rows) and all(own.about for own in table.measures)
+        assert all(len(row) == len(table.header) for row in table.rows) and all(
+            measure.about for measure in table.measures
+        )
 
 
 def test_one_wild_perplexity_is_named_and_does_not_set_the_scale(tmp_path):

@@ -96,11 +96,11 @@ def test_the_main_comparisons_come_first_and_the_lead_says_where_the_subject_los
     rivals = {"Won": 0.4, "Level": alternating(0.71), "Lost": 0.79, "Minor": 0.79}
     for length, (title, score) in enumerate(rivals.items(), start=1):
         about = {"title": title, "rank": None if title == "Minor" else -length}
-        for method, own in (("search", 0.7), ("dab", score), ("sample", 0.3)):
-            store_run(tmp_path, method, own, count=12, task={"length": length}, table=title, about=about)
+        for method, mean in (("search", 0.7), ("dab", score), ("sample", 0.3)):
+            store_run(tmp_path, method, mean, count=12, task={"length": length}, table=title, about=about)
     sections = sections_of(find_runs(tmp_path), ReportConfig())
-    assert [(own.name, own.main) for own in sections] == [("Lost", 1), ("Level", 1), ("Won", 1), ("Minor", 0)]
-    assert list(lead.summary("Search", {own.heading: own.standing for own in sections[:3]})) == [
+    assert [(found.name, found.main) for found in sections] == [("Lost", 1), ("Level", 1), ("Won", 1), ("Minor", 0)]
+    assert list(lead.summary("Search", {found.heading: found.standing for found in sections[:3]})) == [
         "Search is clearly ahead of the other methods in 1 of the 3 main comparisons: “Won, no cue”.",
         "It cannot be told apart from the best other method in 1: “Level, no cue”.",
         "It is clearly behind another method in 1: “Lost, no cue”.",
@@ -115,13 +115,13 @@ def test_a_cue_splits_a_table_and_all_that_a_method_reads_is_named(tmp_path):
     for task in ({}, {"cue": ["So sad.", "Awful."]}):
         store_run(tmp_path, "dab", 0.5, task=task, about=about)
         store_run(tmp_path, "prompt", 0.5, task=task, about=about, instruction="Be sad.")
-    plain, cued = sorted(sections_of(find_runs(tmp_path), ReportConfig()), key=lambda own: own.heading)
+    plain, cued = sorted(sections_of(find_runs(tmp_path), ReportConfig()), key=lambda found: found.heading)
     assert (plain.heading, cued.heading) == ("Tone, no cue", "Tone, with a cue")
-    for own, said in ((plain, "No cue"), (cued, "Every method first reads one of 2 cues, such as “So sad.”")):
-        table = markdown.render(own.tables(typed=True)[0])
+    for found, said in ((plain, "No cue"), (cued, "Every method first reads one of 2 cues, such as “So sad.”")):
+        table = markdown.render(found.tables(typed=True)[0])
         assert said in table and "Prompting also reads the instruction “Be sad.”" in table
         assert "Starts were found by hand." in table and "econds" not in table
-        assert pd.read_csv(io.StringIO(spreadsheet.render([own])))["seconds"].isna().all()
+        assert pd.read_csv(io.StringIO(spreadsheet.render([found])))["seconds"].isna().all()
 
 
 def test_a_blind_reading_ranks_the_rows_beside_the_judge_and_names_its_raters(tmp_path):
@@ -132,21 +132,23 @@ def test_a_blind_reading_ranks_the_rows_beside_the_judge_and_names_its_raters(tm
             rating |= {"title": "Read", "control": -1, "order": 1, "mean": read, "low": read, "high": read}
             metrics = [*folder.metrics(), folder.metrics()[0] | rating]
             folder.save_scores([row | {"read": read} for row in folder.scores()], metrics)
-    own = section(tmp_path)
-    table = own.tables(typed=False)[0]
+    found = section(tmp_path)
+    table = found.tables(typed=False)[0]
     assert table.header[1:3] == ["Read", "Usable"] and [row[0].text for row in table.rows] == [
         "Search",
         "DAB",
         "Sampling",
     ]
     assert table.rows[1][1].interval == "[0.000, 0.168]" and "model-labelled by A" in " ".join(table.conditions)
-    assert own.standing.sentence == "Search is clearly ahead of DAB." and "Read against" in own.plots["cost"].caption
+    assert (
+        found.standing.sentence == "Search is clearly ahead of DAB." and "Read against" in found.plots["cost"].caption
+    )
 
 
 def test_a_score_from_an_older_rule_is_marked_and_shares_no_lead(tmp_path):
     for method, release in (("dab", "0.1.0"), ("bolt", "0.2.0"), ("cold", "0.2.0")):
         store_run(tmp_path, method, 0.7, scored=["keyword_success"], info={"versions": {"dabexp": release}})
-    own = section(tmp_path)
-    table = markdown.render(own.tables(typed=True)[0])
-    assert own.verdict[0].startswith("COLD and BOLT share") and "‡ marks a score from an older rule" in table
+    found = section(tmp_path)
+    table = markdown.render(found.tables(typed=True)[0])
+    assert found.verdict[0].startswith("COLD and BOLT share") and "‡ marks a score from an older rule" in table
     assert [line.split(" | ")[0] for line in table.splitlines() if "‡ |" in line] == ["| dab"]

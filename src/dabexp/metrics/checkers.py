@@ -39,8 +39,10 @@ class Checked(TextMetric):
         return [partial(cls, scene.task.suite, rows)] if scene.task.suite and all(rows) else []
 
     def measure(self, texts: Sequence[Text]) -> Values:
-        found = (self._passes(json.loads(self._rows[text.unit]), text.continuation.removeprefix(" ")) for text in texts)
-        return {"passes": list(map(float, found))}
+        return {"passes": [float(not text.blank and self._holds(text)) for text in texts]}
+
+    def _holds(self, text: Text) -> bool:
+        return self._passes(json.loads(self._rows[text.unit]), text.continuation.removeprefix(" "))
 
 
 class KeepsRules(TextMetric):

@@ -1,4 +1,4 @@
-"""`dabexp report`: writes every table, plot and the page, and removes those of its own that it no longer writes."""
+"""`dabexp report`: writes every table, plot and the page, and removes the files that it no longer writes."""
 
 import hashlib
 import json
@@ -34,8 +34,8 @@ def build_report(config: ReportConfig) -> tuple[Path, list[Table]]:
             require_choice(key, method, sorted({run.flat["method.name"] for run in runs}))
     sections, written = sections_of(runs, config), {}
     for name in sorted({section.name for section in sections}):
-        own = [section for section in sections if section.name == name]
-        written[name] = _files(own, _quoted(own, config), config.intervals)
+        named = [section for section in sections if section.name == name]
+        written[name] = _files(named, _quoted(named, config), config.intervals)
     path = root / f"{config.name or 'report'}.html"
     write(path, written, whole=config.where is None)
     files.replace(path, page.render(sections, _quoted(sections, config)))
@@ -43,7 +43,8 @@ def build_report(config: ReportConfig) -> tuple[Path, list[Table]]:
 
 
 def _quoted(sections: Sequence[Section], config: ReportConfig) -> dict[str, Table]:
-    return {name: quoted_table(name) for name in [*(own.about.quoted for own in sections), *config.quoted] if name}
+    names = [*(section.about.quoted for section in sections), *config.quoted]
+    return {name: quoted_table(name) for name in names if name}
 
 
 def _files(sections: Sequence[Section], quoted: Mapping[str, Table], intervals: bool) -> dict[str, bytes]:
@@ -71,17 +72,17 @@ def _files(sections: Sequence[Section], quoted: Mapping[str, Table], intervals: 
 
 
 def write(page: Path, outputs: Outputs, whole: bool) -> None:
-    """A list beside the page tells which files are its own. Unless the report is `whole`, other tables' files stay."""
+    """A list beside the page names the files written. Unless the report is `whole`, other tables' files stay."""
     root, ledger = page.parent, page.with_name(f".{page.stem}.files.json")
     before = _listed(ledger) if ledger.exists() else {}
-    now = {name: {path: _digest(content) for path, content in own.items()} for name, own in outputs.items()}
+    now = {name: {path: _digest(content) for path, content in contents.items()} for name, contents in outputs.items()}
     if not whole:
         now = before | now
-    for own in outputs.values():
-        for path, content in own.items():
+    for contents in outputs.values():
+        for path, content in contents.items():
             files.replace(root / path, content)
-    current = {path for own in now.values() for path in own}
-    stale = {path: digest for own in before.values() for path, digest in own.items() if path not in current}
+    current = {path for digests in now.values() for path in digests}
+    stale = {path: digest for table in before.values() for path, digest in table.items() if path not in current}
     for file in [*root.glob("tables/*"), *root.glob("plots/*")]:
         with suppress(FileNotFoundError):  # another process may be rebuilding too
             if (digest := stale.get(file.relative_to(root).as_posix())) and digest == _digest(file.read_bytes()):
@@ -92,7 +93,7 @@ def write(page: Path, outputs: Outputs, whole: bool) -> None:
 def _listed(ledger: Path) -> dict[str, dict[str, str]]:
     """A damaged list claims nothing."""
     try:
-        return {name: dict(own) for name, own in json.loads(ledger.read_bytes()).items()}
+        return {name: dict(digests) for name, digests in json.loads(ledger.read_bytes()).items()}
     except (ValueError, TypeError, AttributeError):
         return {}
 

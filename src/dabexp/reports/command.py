@@ -36,18 +36,18 @@ def command(entry: Entry, table: str) -> str | None:
     start = ["dabexp"] if "method" in config else ["dabexp", "score"]
     joined = [f"table={_typed(table)}"] if table != config["task"]["name"] else []
     try:
-        words = list(_overrides(config))
+        words = list(_overrides(config, entry.flat.get("method.version", 1)))
     except _UntypableError:
         folders = (f"{run.config['results_dir']}/{'/'.join(run.folder.path.parts[-4:])}" for run in runs)
-        return "\n".join(shlex.join([*start, "--config-dir", own, "--config-name", "config"]) for own in folders)
+        return "\n".join(shlex.join([*start, "--config-dir", path, "--config-name", "config"]) for path in folders)
     seeds = ",".join(str(run.config.get("seed", 0)) for run in runs)
     return shlex.join([*start, *["-m"] * (len(runs) > 1), *words, *[f"seed={seeds}"] * (seeds != "0"), *joined])
 
 
-def _overrides(config: Row) -> Iterator[str]:
+def _overrides(config: Row, version: int | str) -> Iterator[str]:
     task, method = config["task"]["name"], config.get("method", {})
     shape = _shape(config["constraint"])
-    constraint = next((name for name, own in shipped("constraint").items() if _shape(own) == shape), None)
+    constraint = next((name for name, file in shipped("constraint").items() if _shape(file) == shape), None)
     is_ours = not method or shipped("method").get(method["name"], {}).get("_target_") == method["_target_"]
     if not (task in shipped("task") and constraint and is_ours) or config["model"].get("url"):
         raise _UntypableError
@@ -62,6 +62,8 @@ def _overrides(config: Row) -> Iterator[str]:
     stored = {key: config[key] for key in _DECISIVE if key in config}
     if method:
         newer = dict.fromkeys(sorted(ruled(method["name"]) - method.keys()))  # they were off in the run
+        if newer and version != 1:  # they may belong to a later version, with which the others do not go
+            raise _UntypableError
         stored["method"] = {key: value for key, value in (method | newer).items() if key not in ("_target_", "name")}
     for key, value in _changes(stored, _defaults(*choices), OmegaConf.create(config)):
         yield f"{key}={_typed(value)}"
@@ -70,7 +72,7 @@ def _overrides(config: Row) -> Iterator[str]:
 def _shape(constraint: Row) -> tuple[Any, ...]:
     """Of a stored constraint, or of a file of conf/constraint: its class, and its parts' names and classes."""
     if "defaults" not in constraint:
-        return constraint.get("_target_"), {name: _shape(own) for name, own in constraint.get("parts", {}).items()}
+        return constraint.get("_target_"), {name: _shape(part) for name, part in constraint.get("parts", {}).items()}
     parts = (entry.split("@parts.") for entry in constraint["defaults"] if "@" in entry)
     return constraint["_target_"], {name: _shape(shipped("constraint")[file]) for file, name in parts}
 
@@ -110,7 +112,7 @@ def _typed(value: Any) -> str:
     if isinstance(value, dict):
         if "_target_" in value or not all(isinstance(key, str) and _KEY.fullmatch(key) for key in value):
             raise _UntypableError
-        return "{" + ",".join(f"{key}:{_typed(own)}" for key, own in value.items()) + "}"
+        return "{" + ",".join(f"{key}:{_typed(entry)}" for key, entry in value.items()) + "}"
     if not isinstance(value, str):
         return json.dumps(value)
     return value if _WORD.fullmatch(value) else '"' + re.sub(r'(\\*)("|\Z)', _escaped, value) + '"'

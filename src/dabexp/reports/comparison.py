@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from statistics import multimode
+from statistics import fmean, multimode
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -20,6 +20,7 @@ from dabexp.reports.runs import StoredRun
 from dabexp.reports.styles import listings_of
 
 Member = TypeVar("Member")
+DRAWN = "Tokens drawn"
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,11 @@ class Entry:
         return self.runs[0].listing
 
     @property
+    def version(self) -> tuple[str, Any]:
+        """Of its method. Only rows of one version have the same settings."""
+        return self.method, self.flat.get("method.version")
+
+    @property
     def complete(self) -> bool:
         return self.runs[0].complete
 
@@ -61,18 +67,21 @@ class Entry:
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
         """By field. A judge that scored only some of the seeds gives none."""
-        first = self.runs[0].metrics
         return {
-            field: Estimate(*(own[key.name] for key in fields(Estimate)))
-            if len(self.runs) == 1 and own["low"] != own["high"]  # older runs store [0, 0] for a share of none
-            else estimate(self.scores, field, Kind.stored_in(own))
-            for field, own in first.items()
+            field: self._estimate(metric)
+            for field, metric in self.runs[0].metrics.items()
             if all(field in run.metrics for run in self.runs)
         }
 
+    def _estimate(self, metric: dict[str, Any]) -> Estimate:
+        """One run's stored interval serves, unless it has no width: a share of none or all is not known exactly."""
+        if len(self.runs) == 1 and metric["low"] != metric["high"]:
+            return Estimate(*(metric[key.name] for key in fields(Estimate)))
+        return estimate(self.scores, metric["field"], Kind.stored_in(metric))
+
     def is_stale(self, column: Column) -> bool:
         """Whether an older rule than today's made that score."""
-        return any(is_stale(own, run.info) for run in self.runs if (own := run.metrics.get(column.field)))
+        return any(is_stale(metric, run.info) for run in self.runs if (metric := run.metrics.get(column.field)))
 
     def known(self, column: Column | None) -> Estimate | None:
         value = self.estimates.get(column.field) if column else None
@@ -99,6 +108,16 @@ class Entry:
         return self.per_sample("lm_tokens", "lm_backward_tokens")
 
     @property
+    def drawn_tokens(self) -> float | None:
+        """For one reply, kept or dropped."""
+        counts = [reply["drawn_tokens"] for reply in self.replies if reply.get("drawn_tokens") is not None]
+        return fmean(counts) if counts and len(counts) == len(self.replies) else None
+
+    @property
+    def replies(self) -> list[dict[str, Any]]:
+        return [reply for run in self.runs for reply in run.replies]
+
+    @property
     def gigaflops(self) -> float | None:
         return (flops := self.per_sample("flops")) and flops / 1e9
 
@@ -119,12 +138,21 @@ class Group:
     def task(self) -> str:
         return self.entries[0].flat["task.name"]
 
+    @cached_property
+    def costs(self) -> dict[str, Callable[[Entry], float | None]]:
+        """The measures of work that its rows have, by name, the main one first. Not every run counts its arithmetic."""
+        measures: dict[str, Callable[[Entry], float | None]] = {
+            DRAWN: lambda entry: entry.drawn_tokens,
+            "GFLOPs": lambda entry: entry.gigaflops,
+            "LM tokens": lambda entry: entry.lm_tokens,
+        }
+        known = [name for name, measure in measures.items() if any(map(measure, self.entries))]
+        shown = [name for name in known if name != "LM tokens" or known == [name]] or ["GFLOPs"]
+        return {name: measures[name] for name in shown}
+
     @property
     def work(self) -> tuple[str, Callable[[Entry], float | None]]:
-        """The measure of cost, and its name. The first release counted only the language model's tokens."""
-        if any(entry.gigaflops for entry in self.entries) or not any(entry.lm_tokens for entry in self.entries):
-            return "GFLOPs", lambda entry: entry.gigaflops
-        return "LM tokens", lambda entry: entry.lm_tokens
+        return next(iter(self.costs.items()))
 
     @cached_property
     def title(self) -> str:
@@ -143,7 +171,8 @@ class Group:
     def columns(self) -> list[Column]:
         stored = {metric["field"]: metric for metric in self.metrics}.values()
         found = [
-            Column(own["name"], own["judge"], own["field"], Kind.stored_in(own), "raters" in own) for own in stored
+            Column(metric["name"], metric["judge"], metric["field"], Kind.stored_in(metric), "raters" in metric)
+            for metric in stored
         ]
         return sorted(found, key=lambda column: (column.kind.order, column.field))
 
@@ -168,14 +197,19 @@ class Group:
     def _one_for_each_metric(self, columns: Sequence[Column]) -> list[Column]:
         """Under the judge that scored most rows."""
         by_metric = bucketed(columns, lambda column: column.name).values()
-        return [max(own, key=lambda one: sum(one.field in row.estimates for row in self.entries)) for own in by_metric]
+
+        def rows_scored(column: Column) -> int:
+            return sum(column.field in entry.estimates for entry in self.entries)
+
+        return [max(judged, key=rows_scored) for judged in by_metric]
 
     @cached_property
     def controls(self) -> list[Column]:
         """The measures of control, the main one first."""
         measures = [column for column in self.columns if column.kind.control is not None and self.ranks(column)]
-        read = [own for own in measures if not own.rated or sum(bool(row.known(own)) for row in self.entries) > 1]
-        return sorted(self._one_for_each_metric(read), key=lambda column: column.kind.control or 0)
+        rows_known = {column: sum(bool(entry.known(column)) for entry in self.entries) for column in measures}
+        comparable = [column for column in measures if not column.rated or rows_known[column] > 1]
+        return sorted(self._one_for_each_metric(comparable), key=lambda column: column.kind.control or 0)
 
     @property
     def control(self) -> Column | None:
@@ -196,13 +230,12 @@ class Group:
 
     @cached_property
     def varying(self) -> list[str]:
-        """The settings that tell rows apart. A method's own, and when it stops, count only within that method."""
+        """The settings that tell rows apart. A method's settings count only among the rows of its version."""
         values = defaultdict(set)
         for entry in self.entries:
             for key, value in entry.flat.items():
-                own = key.startswith(("method.", "constraint.threshold")) and key != "method.logit_scale"
                 if key != "seed" and not key.startswith(("task.", "model.")):
-                    values[key, entry.method if own else None].add(repr(value))
+                    values[key, _peers(entry, key)].add(repr(value))
         keys = dict.fromkeys(key for (key, _), seen in values.items() if len(seen) > 1)
         return [key for key in keys if not (key.endswith(".revision") and key.replace(".revision", ".name") in keys)]
 
@@ -220,16 +253,13 @@ class Group:
 
     def changes(self, entry: Entry) -> list[str]:
         """Leaves out a setting that has its method's commonest value, so an ablation's rows name only their change."""
-        keys = [key for key in [*self.varying, "task.samples"] if self._usual[entry.method, key] != [_held(entry, key)]]
+        keys = [key for key in [*self.varying, "task.samples"] if self._usual(entry, key) != [_held(entry, key)]]
         return _typed(entry, keys) + ["incomplete"] * (not entry.complete)
 
-    @cached_property
-    def _usual(self) -> dict[tuple[Hashable, str], list[str]]:
-        return {
-            (method, key): multimode(_held(entry, key) for entry in rows)
-            for method, rows in bucketed(self.entries, lambda entry: entry.method).items()
-            for key in [*self.varying, "task.samples"]
-        }
+    def _usual(self, entry: Entry, key: str) -> list[str]:
+        """The setting's commonest values among the rows of that method."""
+        rows = [row for row in self.entries if row.method == entry.method and _peers(row, key) == _peers(entry, key)]
+        return multimode(_held(row, key) for row in rows)
 
     def best(self, column: Column) -> list[Entry]:
         """Compared as they are shown, so that rows which look equal are marked alike."""
@@ -250,6 +280,13 @@ def group_runs(runs: Sequence[StoredRun], listings: dict[str, dict[str, Any]] | 
         entries = [Entry(sorted(pool, key=lambda run: run.flat.get("seed", 0))) for pool in pools.values()]
         groups.append(Group(str(key), sorted(entries, key=_row_order), listings))
     return sorted(groups, key=lambda group: (group.title, group.key))
+
+
+def _peers(entry: Entry, key: str) -> Hashable:
+    """Rows compare a setting only with those for which this is equal. None stands for all rows."""
+    if key == "method.logit_scale" or not key.startswith(("method.", "constraint.threshold")):
+        return None
+    return entry.method if key == "method.version" else entry.version
 
 
 def _held(entry: Entry, key: str) -> str:

@@ -24,11 +24,11 @@ class Standing:
 
 def standing(group: Group, paired: Paired | None, method: str) -> Standing | None:
     """None unless the table has that method and another."""
-    own = [entry for entry in group.ranked if entry.method == method]
+    rows = [entry for entry in group.ranked if entry.method == method]
     rivals = [entry for entry in group.ranked if entry.method != method]
-    if not (own and rivals):
+    if not (rows and rivals):
         return None
-    entry = paired.leader if paired and paired.leader in own else own[0]
+    entry = paired.leader if paired and paired.leader in rows else rows[0]
     title, control = group.name(entry), group.control
     tested = [rival for rival in rivals if paired and control and paired.between(entry, rival, control)]
     if not (tested and paired and control):
@@ -52,7 +52,7 @@ def summary(title: str, standings: Mapping[str, Standing | None]) -> Iterator[st
         return
     subject = title
     for outcome, words in (OUTCOMES | {"": "is not compared"}).items():
-        if found := [heading for heading, own in standings.items() if (own.outcome if own else "") == outcome]:
+        if found := [heading for heading, place in standings.items() if (place.outcome if place else "") == outcome]:
             if len(found) == len(standings):
                 yield f"{subject} {words} in {'both' if len(found) == 2 else f'all {len(found)}'} main comparisons."
             else:

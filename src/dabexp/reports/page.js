@@ -46,7 +46,7 @@ async function render() {
   const popup = document.getElementById(view.card);
   if (popup?.popover) popup.togglePopover(true);
   else document.querySelector(":popover-open")?.hidePopover();
-  const comparison = canExplore && all("[data-texts]").find((own) => own.dataset.id === view.texts);
+  const comparison = canExplore && all("[data-texts]").find((section) => section.dataset.id === view.texts);
   if (!comparison) return explorer.close();
   if (!unpacked.has(comparison)) {
     unpacked.set(comparison, await unpack(comparison));
@@ -58,9 +58,9 @@ async function render() {
 async function unpack(comparison) {
   const bytes = Uint8Array.from(atob(comparison.dataset.texts), (character) => character.charCodeAt(0));
   const content = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
-  // Where keywords are each prompt's own, they are part of its name: the prompt itself may be empty.
-  const ownKeywords = new Set(content.units.filter((unit) => !unit.topic).map((unit) => String(unit.keywords))).size > 1;
-  for (const unit of content.units) unit.label = [unit.prompt, ownKeywords && unit.keywords.join(", ")].filter(Boolean).join(" · ");
+  // Where keywords differ from prompt to prompt, they are part of its name: the prompt itself may be empty.
+  const keywordsDiffer = new Set(content.units.filter((unit) => !unit.topic).map((unit) => String(unit.keywords))).size > 1;
+  for (const unit of content.units) unit.label = [unit.prompt, keywordsDiffer && unit.keywords.join(", ")].filter(Boolean).join(" · ");
   content.samples = content.rows.flatMap((row, at) =>
     row.pieces.map((pieces, n) => ({
       ...content.units[row.units[n]],
@@ -69,11 +69,14 @@ async function unpack(comparison) {
       seed: row.seeds[n],
       index: row.samples[n],
       pieces,
+      outcome: row.outcomes[n],
+      remarks: row.remarks[n],
       scores: row.scores.map((values) => values[n]),
     })),
   );
   const distinct = (key) => [...new Set([...content.units].sort((a, b) => a.at - b.at).map((unit) => unit[key]))];
-  return { ...content, prompts: distinct("label"), topics: distinct("topic").filter(Boolean).sort() };
+  const outcomes = [...new Set(content.samples.map((sample) => sample.outcome))].filter(Boolean).sort();
+  return { ...content, outcomes, prompts: distinct("label"), topics: distinct("topic").filter(Boolean).sort() };
 }
 
 function offer(name, labels, every) {
@@ -85,10 +88,11 @@ function offer(name, labels, every) {
 function explore(comparison, data) {
   if (listed !== view.texts) {
     listed = view.texts;
-    offer("row", data.rows.map((own) => own.name), "All rows");
-    offer("column", data.columns.map((own) => own.title));
+    offer("row", data.rows.map(({ name }) => name), "All rows");
+    offer("column", data.columns.map(({ title }) => title));
     offer("prompt", data.prompts, "All prompts");
     offer("topic", data.topics, "All topics");
+    offer("outcome", data.outcomes, "All outcomes");
     explored.textContent = `Texts: ${comparison.dataset.heading}`;
   }
   for (const control of filters.elements) {
@@ -107,11 +111,11 @@ function explore(comparison, data) {
 }
 
 function search(data) {
-  const { row, column, order, prompt, topic, words, whole } = Object.fromEntries(new FormData(filters));
+  const { row, column, order, prompt, topic, outcome, words, whole } = Object.fromEntries(new FormData(filters));
   const measure = data.columns[column], byPrompt = order === "first" || order === "prompt";
   const worstFirst = (a, b) =>
     [column, 0].reduce(
-      (sign, at) => sign || ascending(...[a, b].map((own) => merit(own.scores[at], data.columns[at]?.lowerIsBetter))),
+      (sign, at) => sign || ascending(...[a, b].map((sample) => merit(sample.scores[at], data.columns[at]?.lowerIsBetter))),
       0,
     );
   const asWritten = (a, b) => a.at - b.at || ascending(a.topic, b.topic) || a.row - b.row || a.index - b.index || a.seed - b.seed;
@@ -119,13 +123,14 @@ function search(data) {
     .filter((sample) => !row || sample.row === Number(row))
     .filter((sample) => !prompt || sample.label === data.prompts[prompt])
     .filter((sample) => !topic || sample.topic === data.topics[topic])
+    .filter((sample) => !outcome || sample.outcome === data.outcomes[outcome])
     .filter((sample) => (sample.prompt + sample.pieces.join("")).toLowerCase().includes(words.toLowerCase()))
     .filter((sample) => byPrompt || !measure?.rated || sample.scores[column] !== null) // one that was not read did not fail
     .sort(byPrompt ? asWritten : order === "worst" ? worstFirst : (a, b) => worstFirst(b, a));
   const matches = withoutRepeats(chosen, order === "first");
   const rows = row ? [data.rows[row]] : data.rows;
-  const absent = rows.filter((own) => !own.total).map((own) => own.name);
-  const cut = rows.reduce((count, own) => count + own.total - own.pieces.length, 0);
+  const absent = rows.filter(({ total }) => !total).map(({ name }) => name);
+  const cut = rows.reduce((count, { total, pieces }) => count + total - pieces.length, 0);
   statusLine.textContent = [
     `${order === "first" ? `${matches.length} of ` : ""}${chosen.length} text${chosen.length === 1 ? "" : "s"}.`,
     cut && `${cut} more are left out, to keep the page small.`,
@@ -137,7 +142,8 @@ function search(data) {
   return shown.map((sample, at) => {
     const item = listItem(data, sample, Number(column), byPrompt, whole);
     const heading = [sample.label, sample.topic].filter(Boolean).join(" · ");
-    if (byPrompt && sample.unit !== shown[at - 1]?.unit) item.prepend(element("h4", { className: "text prompt" }, heading));
+    const rules = sample.rules.length ? [element("small", {}, rulesOf(sample))] : [];
+    if (byPrompt && sample.unit !== shown[at - 1]?.unit) item.prepend(element("h4", { className: "text prompt" }, heading, ...rules));
     return item;
   });
 }
@@ -153,6 +159,8 @@ function withoutRepeats(samples, onlyFirst) {
   return [...first.values()];
 }
 
+const rulesOf = (sample) => `Rules: ${sample.rules.join(" · ")}`;
+
 function brief(pieces) {
   let room = BRIEF;
   const kept = pieces.map((piece) => [...piece.replace(/\s+/g, " ")].filter(() => room-- > 0).join(""));
@@ -164,17 +172,21 @@ function listItem(data, sample, column, byPrompt, whole) {
   const scores = data.columns.map(({ title, median }, at) => !median && at !== column && `${title} ${figures[at]}`);
   const asked = sample.keywords.length && `Keywords: ${sample.keywords.join(", ")}`;
   const remarks = [
+    sample.outcome,
+    ...sample.remarks,
+    !byPrompt && sample.rules.length && rulesOf(sample),
     sample.times > 1 && `Written ${sample.times} times`,
     (whole || !byPrompt) && asked,
     ...(whole ? [sample.seed !== null && `Seed ${sample.seed}`, ...scores] : []),
   ];
-  const pieces = (byPrompt && !whole ? brief(sample.pieces) : sample.pieces).map((piece, at) => (at % 2 && piece ? element("mark", {}, piece) : piece));
+  const isBrief = byPrompt && !whole && !filters.elements.outcome.value; // what spoils a reply is often at its end
+  const pieces = (isBrief ? brief(sample.pieces) : sample.pieces).map((piece, at) => (at % 2 && piece ? element("mark", {}, piece) : piece));
   const { name } = data.rows[sample.row];
   return element(
     "li",
     { tabIndex: -1 },
     element("span", { className: "source" }, name.length > 40 && !whole ? `${name.slice(0, 39)}… ` : `${name} `, element("span", {}, figures[column] ?? "")),
-    element("span", { className: "text" }, byPrompt ? "" : element("span", { className: "prompt" }, sample.prompt), ...pieces),
+    element("span", { className: "text" }, byPrompt ? "" : element("span", { className: "prompt" }, sample.prompt + (data.chat ? "\n" : "")), ...pieces),
     element("small", {}, remarks.filter(Boolean).join(" · ")),
   );
 }
@@ -215,7 +227,7 @@ function arrange(grid) {
   const { id } = grid.dataset, comparison = grid.closest("[data-texts]");
   const [table, tools, everyColumn] = ["table", ".tools", ".all"].map((selector) => grid.querySelector(selector));
   const [headings, rows] = [[...table.tHead.rows[0].cells], [...table.tBodies[0].rows]];
-  const select = element("select", {}, new Option(grid.closest(".comparison") ? "Rank" : "As published", ""), ...headings.map((own, at) => new Option(own.textContent, at)));
+  const select = element("select", {}, new Option(grid.closest(".comparison") ? "Rank" : "As published", ""), ...headings.map((heading, at) => new Option(heading.textContent, at)));
   select.onchange = () => go({ [`sort.${id}`]: select.value, ...(headings[select.value]?.matches(".minor") && { [`all.${id}`]: "1" }) });
   everyColumn?.addEventListener("change", () => go({ [`all.${id}`]: everyColumn.checked ? "1" : "" }));
   if (rows.length > 1) tools.prepend(element("label", {}, "Sort by ", select));

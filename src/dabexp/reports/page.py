@@ -5,6 +5,7 @@ import hashlib
 import json
 import zlib
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -37,25 +38,27 @@ def render(sections: Sequence[Section], quoted: Mapping[str, Table]) -> str:
         "from": lambda key, mapping: mapping[key],
         "folder": lambda run: "/".join(run.folder.path.parts[-4:]),
     }
-    script, texts = (_HERE / "page.js").read_text("utf-8"), samples.texts_of([own.group for own in sections])
+    script, texts = (_HERE / "page.js").read_text("utf-8"), samples.texts_of([section.group for section in sections])
     tables = {section: section.tables(typed=False) for section in sections}
     entries = {entry: section.group for section in sections for entry in section.group.entries}
-    subject = next((own.group.method_title(own.standing.entry) for own in sections if own.standing), None)
-    standings = {own.heading: own.standing for own in sections if own.main}
-    measures = [own for shown in [*tables.values(), quoted.values()] for table in shown for own in table.measures]
+    subjects = (section.group.method_title(section.standing.entry) for section in sections if section.standing)
+    subject = next(subjects, None)
+    standings = {section.heading: section.standing for section in sections if section.main}
+    every_table = [*chain.from_iterable(tables.values()), *quoted.values()]
+    measures = [measure for table in every_table for measure in table.measures]
     return environment.get_template("page.html").render(
         sections=sections,
         tables=tables,
         subject=subject,
         summary=list(lead.summary(subject, standings)) if subject and any(standings.values()) else [],
         quoted=quoted,
-        beside={own.about.quoted: own for own in sections},  # the last that asks for it
+        beside={section.about.quoted: section for section in sections},  # the last that asks for it
         runs=list({run.folder.path: run for entry in entries for run in entry.runs}.values()),
         methods={
             entry.method: entries[entry].listings[entry.method]
             for entry in sorted(entries, key=lambda entry: (entry.listing.get("order", 1000), entry.method))
         },
-        measures={(own.title, own.about): own for own in measures},
+        measures={(measure.title, measure.about): measure for measure in measures},
         texts=texts,
         packed=lambda section: _packed(section, texts),
         scored=_scored,
@@ -91,17 +94,28 @@ def _packed(section: Section, texts: Mapping[Entry, Texts]) -> str:
     units: dict[tuple[Any, ...], int] = {}
     rows = []
     for entry in group.ranked:
-        own = texts[entry].samples
-        keys = [(one.place[1], one.prompt, one.topic if one.topic in topics else "", *one.keywords) for one in own]
+        kept = texts[entry].samples
+        keys = [
+            (
+                sample.place[1],
+                sample.prompt,
+                sample.topic if sample.topic in topics else "",
+                sample.keywords,
+                sample.rules,
+            )
+            for sample in kept
+        ]
         rows.append(
             {
                 "name": group.name(entry),
                 "total": texts[entry].total,
                 "units": [units.setdefault(key, len(units)) for key in keys],
-                "seeds": [sample.seed for sample in own],
-                "samples": [sample.place[0] for sample in own],
-                "pieces": [sample.pieces for sample in own],
-                "scores": [[_rounded(sample.scores.get(c.field), c) for sample in own] for c in columns],
+                "seeds": [sample.seed for sample in kept],
+                "samples": [sample.place[0] for sample in kept],
+                "pieces": [sample.pieces for sample in kept],
+                "outcomes": [samples.outcome(sample, group) for sample in kept],
+                "remarks": [sample.remarks for sample in kept],
+                "scores": [[_rounded(sample.scores.get(c.field), c) for sample in kept] for c in columns],
             }
         )
     described = [
@@ -115,8 +129,8 @@ def _packed(section: Section, texts: Mapping[Entry, Texts]) -> str:
         }
         for column in columns
     ]
-    asked = [{"at": at, "prompt": prompt, "topic": topic, "keywords": words} for at, prompt, topic, *words in units]
-    content = {"columns": described, "units": asked, "rows": rows}
+    asked = [dict(zip(("at", "prompt", "topic", "keywords", "rules"), unit, strict=True)) for unit in units]
+    content = {"columns": described, "units": asked, "rows": rows, "chat": group.entries[0].runs[0].is_chat}
     return _base64(zlib.compress(json.dumps(content, separators=(",", ":")).encode(), 9))
 
 

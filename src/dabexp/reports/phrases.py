@@ -1,7 +1,10 @@
 """Numbers, lists, keywords and a group's setting, in words."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
+
+import yaml
 
 from dabexp.experiment.store.folder import Row
 
@@ -20,6 +23,23 @@ def shown(keywords: Stored, task: Row) -> list[str]:
 def _grouped(keywords: Stored) -> list[Sequence[str]]:
     listed = [keywords] if isinstance(keywords, str) else keywords
     return [[keyword] if isinstance(keyword, str) else keyword for keyword in listed]
+
+
+def rule_lines(rules: Any) -> list[str]:
+    """One line for each rule, in the notation of a file of rules, such as `count: {unit: words, max: 40}`."""
+    if isinstance(rules, list):
+        return [line for rule in rules for line in rule_lines(rule)]
+    if not isinstance(rules, dict):
+        return [str(rules)] if rules else []
+    options: dict[str, Any] = {"default_flow_style": True, "sort_keys": False, "allow_unicode": True, "width": math.inf}
+    return [yaml.safe_dump({name: _stated(value)}, **options).strip()[1:-1] for name, value in rules.items()]
+
+
+def _stated(settings: Any) -> Any:
+    """Without the settings that are null."""
+    return (
+        {key: value for key, value in settings.items() if value is not None} if isinstance(settings, dict) else settings
+    )
 
 
 _TYPED = "custom"  # the topic of keywords that were typed
@@ -86,7 +106,7 @@ def title(settings: Row) -> str:
 
 
 def outline(settings: Row) -> list[str]:
-    """Shorter than the title, and so not always a group's own. The last part names the cue."""
+    """Shorter than the title, and so not always unique to a group. The last part names the cue."""
     task, model = settings["task"], settings["model"]
     names = task["name"], task.get("description") or task["target"], model and model["source"].rpartition("/")[2]
     return [*(name or "" for name in names), counted(task["prompts"]["count"], "prompt"), _length(task), cue(task)]
@@ -97,7 +117,7 @@ def heading(settings: Row) -> str:
 
 
 def cue(task: Row) -> str:
-    return "with a cue" if task.get("cue") else "no cue"
+    return "with a cue" if task.get("cue") else "rules stated" if task.get("statements") else "no cue"
 
 
 def quotation(lines: str | Sequence[str], noun: str) -> str:

@@ -67,9 +67,9 @@ def figures(group: Group) -> dict[str, Captioned]:
     if control is None or len(entries) < 2:
         return {}
     found = {"bars": _bars(group, entries, [*group.controls[: 1 + control.rated], *fluency])}
-    for price in ([column for column in fluency if column.kind.lower_is_better] or fluency)[:1]:
-        across = {entry: entry.known(price) for entry in entries}
-        found["fluency"] = _against(group, control, price.kind, across)
+    for measure in ([column for column in fluency if column.kind.lower_is_better] or fluency)[:1]:
+        across = {entry: entry.known(measure) for entry in entries}
+        found["fluency"] = _against(group, control, measure.kind, across)
     across = {entry: Estimate(cost, None, None, 1, 0) if (cost := work(entry)) else None for entry in entries}
     found["cost"] = _against(group, control, Kind(f"{unit} for one text", lower_is_better=True), across)
     return {name: captioned for name, captioned in found.items() if captioned}
@@ -87,7 +87,9 @@ def _caption(group: Group, subject: str, drawn: Collection[Entry], unlabelled: i
 
 def _whiskers(values: list[Estimate]) -> list[list[float]]:
     """How far each interval reaches below and above its mean."""
-    reaches = [[0 if end is None else abs(end - (own.mean or 0)) for end in (own.low, own.high)] for own in values]
+    reaches = [
+        [0 if end is None else abs(end - (value.mean or 0)) for end in (value.low, value.high)] for value in values
+    ]
     return [[reach[side] for reach in reaches] for side in (0, 1)]
 
 
@@ -136,30 +138,31 @@ def _bars(group: Group, entries: list[Entry], columns: list[Column]) -> Captione
         axes.set_yticks(*((range(len(entries)), names) if at % 2 == 0 else ([], [])), fontsize=6, linespacing=1)
         axes.set(xlabel=_axis_title(column.kind, "\n"), ylim=(len(entries) - 0.4, -0.6))
         axes.tick_params(length=2)
-    return _laid_out(figure), _caption(group, f"{listed(own.kind.title for own in columns)}, for each row", entries)
+    titles = listed(column.kind.title for column in columns)
+    return _laid_out(figure), _caption(group, f"{titles}, for each row", entries)
 
 
-def _against(group: Group, control: Column, price: Kind, across: Mapping[Entry, Estimate | None]) -> Captioned | None:
+def _against(group: Group, control: Column, cost: Kind, across: Mapping[Entry, Estimate | None]) -> Captioned | None:
     points = [(entry, x, y) for entry, x in across.items() if x and (y := entry.known(control))]
     if len(points) < 2:
         return None
-    far = _far(points) if price.fluency else []
+    far = _far(points) if cost.fluency else []
     near = [point for point in points if point not in far]
     figure, styles = _figure(3.0), styles_of(group.listings)
     axes, labels = figure.subplots(), []
     for rows in bucketed(near, lambda point: point[0].method).values():
         style, swept = styles[rows[0][0].method], _swept(group, rows)
         _series(axes, rows, style, joined=bool(swept))
-        labels += [(_place(own), _point_name(group, own[0], swept, own is rows[-1]), style.colour) for own in rows]
+        labels += [(_place(row), _point_name(group, row[0], swept, row is rows[-1]), style.colour) for row in rows]
     if all((x.mean or 0) > 0 for _, x, _ in near):
         means = [_place(point)[0] for point in near]
         axes.set_xlim(min(means) / 1.5, max(means) * 1.5)  # a wide interval must not set the scale either
         _log_axis(axes)
-    axes.set(xlabel=_axis_title(price), ylabel=_axis_title(control.kind))
+    axes.set(xlabel=_axis_title(cost), ylabel=_axis_title(control.kind))
     _laid_out(figure)
     labels.sort(key=lambda label: (not label[1][0].isalpha(), -label[0][1]))  # names get the room first, the best first
     unlabelled = label_points(axes, list(map(_place, near)), labels)
-    caption = _caption(group, f"{control.kind.title} against {price.title}", [own[0] for own in points], unlabelled)
+    caption = _caption(group, f"{control.kind.title} against {cost.title}", [point[0] for point in points], unlabelled)
     beyond = [f"{group.name(entry)}, at {x.mean:,.0f}" for entry, x, _ in far]
     return figure, caption + (f" Off the scale to the right: {'; '.join(beyond)}." if far else "")
 

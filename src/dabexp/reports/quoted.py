@@ -13,16 +13,16 @@ FIGURES = Path(__file__).with_name("quoted.yaml")
 
 
 def quoted_table(name: str) -> Table:
-    own = _entry(name)
+    entry = _entry(name)
     return Table(
-        own["title"],
-        ["Method", *own["columns"]],
-        [[Cell(method), *map(Cell, figures)] for method, figures in own["rows"].items()],
+        entry["title"],
+        ["Method", *entry["columns"]],
+        [[Cell(method), *map(Cell, figures)] for method, figures in entry["rows"].items()],
         measures=[
             Measure(title, about, {"lower": True, "higher": False}.get(better))
-            for title, (better, about) in own["columns"].items()
+            for title, (better, about) in entry["columns"].items()
         ],
-        conditions=own["notes"],
+        conditions=entry["notes"],
     )
 
 

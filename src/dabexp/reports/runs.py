@@ -68,8 +68,17 @@ class StoredRun:
         text = self.folder.config_file.read_bytes() if self.folder.has_its_config() else b""
         try:
             return dict(yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
-        except (yaml.YAMLError, TypeError, ValueError):  # the first release kept no checksum
+        except (yaml.YAMLError, TypeError, ValueError):  # a folder with no checksum may hold anything
             return {}
+
+    @property
+    def is_chat(self) -> bool:
+        return bool(self.flat.get("model.chat"))
+
+    @cached_property
+    def replies(self) -> list[Row]:
+        """The rows of generations.jsonl, if they are a chat model's and are not withheld."""
+        return self.folder.generations(self.info) if self.is_chat else []
 
     @cached_property
     def scores(self) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """The texts behind a table's figures, with their scores, keywords and steps, as many as a page has room for."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -11,7 +11,7 @@ import regex
 
 from dabexp.experiment.store.folder import Row
 from dabexp.reports.comparison import Column, Entry, Group
-from dabexp.reports.phrases import all_forms, shown
+from dabexp.reports.phrases import all_forms, listed, rule_lines, shown
 from dabexp.words import holds_word
 
 _BOUNDARY = regex.compile(r"\b", regex.WORD)
@@ -53,11 +53,13 @@ class Sample:
     prompt: str
     continuation: str
     topic: str | None
-    keywords: Sequence[str]  # as they are shown
+    keywords: tuple[str, ...]  # as they are shown
     forms: Sequence[str]  # every word that counts as one of them
     seed: int | None
     scores: Row  # by field
     place: tuple[int, int]  # the sample's index, and its prompt's
+    rules: tuple[str, ...] = ()  # those that came with its prompt, as they are shown
+    remarks: tuple[str, ...] = ()  # on how it was written
 
     @cached_property
     def pieces(self) -> list[str]:
@@ -79,7 +81,8 @@ class Texts:
     def first(self) -> Sample | None:
         """The first text for the first prompt, however it scored."""
         return next(
-            (sample for sample in sorted(self.samples, key=lambda own: own.topic or "") if not any(sample.place)), None
+            (sample for sample in sorted(self.samples, key=lambda sample: sample.topic or "") if not any(sample.place)),
+            None,
         )
 
     @property
@@ -97,14 +100,30 @@ class Texts:
 
 def ranking(group: Group) -> Column | None:
     """What tells a failure from a success: the first measure of control that each text has for itself."""
-    own = [
+    per_text = [
         column
         for column in [group.control, *group.columns]
-        if column and not (column.kind.per_unit or column.kind.of_run)
+        if column and not (column.kind.per_unit or column.kind.of_run or column.rated)  # few texts may have been read
     ]
-    own = [column for column in own if not column.rated]  # few texts may have been read
-    controls = [column for column in own if column.kind.control is not None]
-    return min(controls, key=lambda column: column.kind.control or 0, default=own[0] if own else None)
+    controls = [column for column in per_text if column.kind.control is not None]
+    return min(controls, key=lambda column: column.kind.control or 0, default=next(iter(per_text), None))
+
+
+def outcome(sample: Sample, group: Group) -> str | None:
+    """For a table with `passes`. Whether a text that passes is usable is the readers' word, or else the judge's."""
+
+    def score(name: str) -> float | None:
+        values = (sample.scores.get(column.field) for column in group.columns if column.name == name)
+        return next((value for value in values if value is not None), None)
+
+    if (passes := score("passes")) is None:
+        return None
+    if not passes:
+        return "Misses a rule"
+    was_read = any(column.name == "read_usable" for column in group.columns)
+    if (usable := score("read_usable" if was_read else "usable")) is None:
+        return "Passes, not rated"
+    return "Usable" if usable >= 0.5 else "Passes, but unusable"
 
 
 def texts_of(groups: Sequence[Group]) -> dict[Entry, Texts]:
@@ -124,13 +143,39 @@ def _read(entry: Entry, column: Column | None) -> Texts:
         rows, task = run.folder.generations(), run.settings["task"]
         seed = run.flat.get("seed") if len(entry.runs) > 1 else None
         scores = (run.folder.scores() if rows else []) or [{} for _ in rows]
-        for row, own in zip(rows, scores, strict=True):
-            asked = row.get("keywords") or (task["keywords"] or {}).get(row["topic"], [])
-            words = shown(asked, task), all_forms(asked)
-            text, place = (row["prompt"], row["continuation"]), (row["sample_index"], row["prompt_index"])
-            topics[row["topic"]].append(Sample(*text, row["topic"], *words, seed, own, place))
+        for row, row_scores in zip(rows, scores, strict=True):
+            topics[row["topic"]].append(_sample(row, task, seed, row_scores))
     by_topic = [sorted(samples, key=lambda sample: _merit(sample, column)) for samples in topics.values()]
     return Texts(by_topic, sum(map(len, by_topic)))
+
+
+def _sample(row: Row, task: Row, seed: int | None, scores: Row) -> Sample:
+    keywords = row.get("keywords") or (task["keywords"] or {}).get(row["topic"], [])
+    return Sample(
+        # A suite's prompts are not published. The key names the row in the suite's file.
+        prompt=f"Row {row['key']} of {task['name']}" if "key" in row else row["prompt"],
+        continuation=row["continuation"],
+        topic=row["topic"],
+        keywords=tuple(shown(keywords, task)),
+        forms=all_forms(keywords),
+        seed=seed,
+        scores=scores,
+        place=(row["sample_index"], row["prompt_index"]),
+        rules=tuple(rule_lines(row.get("rules"))),
+        remarks=tuple(_remarks(row)) if row.get("rules") else (),
+    )
+
+
+def _remarks(row: Row) -> Iterator[str]:
+    if row.get("refused"):
+        yield "Its rules were refused"
+    elif row.get("missed"):
+        yield f"Missed: {', '.join(row['missed'])}"
+    if row.get("forced"):
+        spans = (row["continuation"][start:end].strip() for start, end in row["forced"])
+        yield "Forced: " + listed((f"“{span}”" for span in spans), most=5)
+    if row.get("finish_reason") == "length":
+        yield "Shaped by the limit on tokens"
 
 
 def _merit(sample: Sample, column: Column | None) -> float:
@@ -150,13 +195,20 @@ def chains_of(group: Group) -> list[Row]:
         folder = next((run.folder for run in entry.runs if run.folder.trace_file.exists()), None)
         if not (folder and folder.generations_file.exists()):  # a trace would show the texts that are withheld
             continue
-        scored = [own | {"steps": [one for one in own["steps"] if one["score"] is not None]} for own in folder.trace()]
-        if traces := [trace for trace in scored if len(trace["steps"]) > 1]:
-            trace = max(traces, key=lambda own: max(step["score"] for step in own["steps"]) - own["steps"][0]["score"])
+        if traces := [trace for trace in map(_with_scored_steps, folder.trace()) if len(trace["steps"]) > 1]:
+            trace = max(traces, key=_improvement)
             prompt = next(row["prompt"] for row in folder.generations() if row["prompt_index"] == trace["prompt_index"])
             steps = _marked(trace["steps"])
             chains.append({"name": group.name(entry), "prompt": prompt, "steps": steps, "of": len(trace["steps"])})
     return chains
+
+
+def _with_scored_steps(trace: Row) -> Row:
+    return trace | {"steps": [step for step in trace["steps"] if step["score"] is not None]}
+
+
+def _improvement(trace: Row) -> float:
+    return max(step["score"] for step in trace["steps"]) - trace["steps"][0]["score"]
 
 
 def _marked(steps: list[Row]) -> list[Row]:

@@ -4,11 +4,11 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from statistics import mode
+from typing import Any
 
 from dabexp.console import warn
-from dabexp.experiment.config.compose import compose, config_loader, typed
 from dabexp.experiment.config.reports import AboutConfig, ReportConfig
 from dabexp.presets import shipped
 from dabexp.reports import phrases, plots, tables
@@ -35,7 +35,7 @@ class Section:
 
     @property
     def stem(self) -> str:
-        """Of its own files."""
+        """Of the files that hold this section alone."""
         return f"{self.name}-{self.group.key}"
 
     @cached_property
@@ -53,7 +53,8 @@ class Section:
         """Those that the page shows at first."""
         group, shown = self.group, tables.chosen(self.group, self.columns)
         asked = [column for column in shown if column.name in self.asked]
-        rated, varied = [own for own in shown if own.rated], [own for own in shown if own.kind.of_run][:1]
+        rated = [column for column in shown if column.rated]
+        varied = [column for column in shown if column.kind.of_run][:1]
         fluency = [column for column in group.fluency if not column.rated]
         wanted = [*asked, *group.controls[:3], *rated, *fluency[:2], *varied, *fluency, *group.controls, *shown]
         return [column for column in dict.fromkeys(wanted) if column in shown][:MOST_COLUMNS]
@@ -94,7 +95,8 @@ def sections_of(runs: Sequence[StoredRun], config: ReportConfig) -> list[Section
         for name in sorted(members, key=lambda name: (-len({run.flat["method.name"] for run in members[name]}), name))
         for group in sorted(group_runs(members[name], listings), key=lambda group: -len(group.entries))
     ]
-    ranked = sorted((own for own in sections if own.about.rank is not None), key=lambda own: own.about.rank or 0)
+    ranked = [section for section in sections if section.about.rank is not None]
+    ranked.sort(key=lambda section: section.about.rank or 0)
     others = [section for section in sections if section not in ranked]
     largest = sorted(others, key=lambda section: -len(section.group.entries))[:MOST_PLOTTED]
     for section in others:
@@ -104,11 +106,11 @@ def sections_of(runs: Sequence[StoredRun], config: ReportConfig) -> list[Section
 
 
 def _about(group: Group, table: str) -> AboutConfig:
-    """What most of its runs say of the table. For runs that are too old to say, the experiment of that name does."""
+    """What most of its runs say of the table. Where they say nothing, as published runs do, its experiment does."""
     runs = [run for entry in group.entries for run in entry.runs]
     said = [run.info.get("about", {}).get(table) for run in runs if table in run.tables]
     if any(said):
-        about = typed(AboutConfig, json.loads(mode(json.dumps(own) for own in said if own)), "about")
+        about = AboutConfig(**json.loads(mode(json.dumps(words) for words in said if words)))
         if about.quoted and about.quoted not in (known := entries()):  # a slip must not cost every later report
             warn(f"The table {table} has about.quoted={about.quoted}, which is none of {phrases.listed(known)}.")
             about.quoted = None
@@ -117,13 +119,16 @@ def _about(group: Group, table: str) -> AboutConfig:
         return AboutConfig()
     # A run joins its task's table unasked, and is then no part of an experiment.
     asked = table != group.task or any(run.config.get("table") == table for run in runs)
-    return _experiments_about(table) if asked else AboutConfig()
+    return AboutConfig(**_stated_about(table)) if asked else AboutConfig()
 
 
-@cache
-def _experiments_about(name: str) -> AboutConfig:
-    with config_loader() as loader:
-        return typed(AboutConfig, compose(loader, "run", [f"experiment={name}"], sweep=True).about)
+def _stated_about(experiment: str) -> dict[str, Any]:
+    """What a shipped experiment's file says under `about`, over what the experiments that it extends say."""
+    file, about = shipped("experiment")[experiment], dict[str, Any]()
+    for parent in file.get("defaults", []):
+        if isinstance(parent, str) and parent in shipped("experiment"):
+            about |= _stated_about(parent)
+    return about | file.get("about", {})
 
 
 def _name(sections: Sequence[Section]) -> None:
@@ -132,7 +137,7 @@ def _name(sections: Sequence[Section]) -> None:
     for section, (*parts, cue) in outlines.items():
         if title := section.about.title:
             alike = [outlines[other] for other in sections if other.about.title == title]
-            parts = [title, *(part for at, part in enumerate(parts) if any(own[at] != part for own in alike))]
+            parts = [title, *(part for at, part in enumerate(parts) if any(other[at] != part for other in alike))]
         elif section.name != section.group.task:
             parts[0] = f"{section.name}: {parts[0]}"
         section.heading = ", ".join(filter(None, [*parts, cue]))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from dabexp.metrics.intervals import FEWEST_PROMPTS, Difference, holm, paired_difference, visible_gap
-from dabexp.reports.comparison import Column, Entry, Group
+from dabexp.reports.comparison import DRAWN, Column, Entry, Group
 from dabexp.reports.phrases import listed, number
 
 MOST_NAMED = 5
@@ -68,7 +68,7 @@ def pair(group: Group, method: str | None, asked: Collection[str] = ()) -> Paire
     differences = {
         (entry, other, column): paired_difference(entry.scores, other.scores, column.field, column.kind)
         for entry, other, column in tests
-        if all(column.field in own.estimates and not own.is_stale(column) for own in (entry, other))
+        if all(column.field in row.estimates and not row.is_stale(column) for row in (entry, other))
     }
     return Paired(reference, leader, columns, differences) if differences else None
 
@@ -83,11 +83,11 @@ def _standard_row(group: Group, method: str) -> Entry | None:
 
 
 def _highest(points: dict[Entry, int]) -> list[Entry]:
-    return [entry for entry, own in points.items() if own == max(points.values())]
+    return [entry for entry, value in points.items() if value == max(points.values())]
 
 
 def verdict(group: Group, paired: Paired | None) -> list[str]:
-    """The first paragraph gives the lead. The second, if there is one, gives its price."""
+    """The first paragraph gives the lead. The second, if there is one, gives what the lead costs."""
     if len(group.entries) == 1:
         return ["There is one row, so nothing is compared."]
     if not (paired and paired.leader and group.control):
@@ -99,8 +99,8 @@ def verdict(group: Group, paired: Paired | None) -> list[str]:
     lead += [paired.unseen(leader, close, control)] if close else []
     if control.kind.independent and control.field in group.judged_by_constraint:
         lead.append("That score's judge is also what the methods steer by.")
-    price = " ".join([*_cheaper(group, leader, close), *_against_reference(group, paired, leader)])
-    return [" ".join(lead), price] if price else [" ".join(lead)]
+    cost = " ".join([*_cheaper(group, leader, close), *_against_reference(group, paired, leader)])
+    return [" ".join(lead), cost] if cost else [" ".join(lead)]
 
 
 def _lead(group: Group, leader: Entry, control: Column) -> str:
@@ -131,7 +131,7 @@ def _cheaper(group: Group, leader: Entry, close: Sequence[Entry]) -> Iterator[st
     if leader in costs and round(costs[cheapest := min(costs, key=costs.__getitem__)]) < round(costs[leader]):
         yield (
             f"Of the rows that cannot be told apart from the leader, {group.name(cheapest)} costs least: "
-            f"{costs[cheapest]:,.0f} {unit} for a text, against {costs[leader]:,.0f}."
+            f"{costs[cheapest]:,.0f} {unit.replace(DRAWN, DRAWN.lower())} for a text, against {costs[leader]:,.0f}."
         )
 
 

@@ -10,13 +10,14 @@ from dabexp.reports.phrases import inert
 from dabexp.reports.sections import Section
 
 _MEASURES = ["metric", "judge", "mean", "low", "high", "n", "missing", "best", "stale"]
+_COSTS = ["drawn_tokens", "lm_tokens", "flops", "seconds"]
 _PAIRED = ["reference", "difference", "difference_low", "difference_high", "difference_p", "significant"]
 
 
 def render(sections: Sequence[Section]) -> str:
     settings = list(dict.fromkeys(key for section in sections for key in section.group.varying))
-    labels = ["group", "title", "method", *settings, "seeds", "samples", "status", "lm_tokens", "flops", "seconds"]
-    lines = [{key: _written(value) for key, value in line.items()} for own in sections for line in _lines(own)]
+    labels = ["group", "title", "method", *settings, "seeds", "samples", "status", *_COSTS]
+    lines = [{key: _written(value) for key, value in line.items()} for section in sections for line in _lines(section)]
     frame = pd.DataFrame(lines, columns=[*labels, *_MEASURES, *_PAIRED, "run_ids"], dtype=object)
     return frame.to_csv(index=False, lineterminator="\r\n")
 
@@ -38,6 +39,7 @@ def _lines(section: Section) -> Iterator[dict[str, Any]]:
             "seeds": len(entry.runs),
             "samples": entry.samples,
             "status": "complete" if entry.complete else "incomplete",
+            "drawn_tokens": entry.drawn_tokens,
             "lm_tokens": entry.lm_tokens,
             "flops": entry.per_sample("flops"),
             "seconds": entry.per_sample("seconds") if section.about.seconds else None,

@@ -30,7 +30,7 @@ class Style:
 
 
 def styles_of(listings: Mapping[str, Row]) -> dict[str, Style]:
-    """A method with no look of its own, or with another's, gets a hollow marker that follows from its name."""
+    """A method that states no look, or states another's, gets a hollow marker that follows from its name."""
     styles: dict[str, Style] = {}
     spare = [Style(colour, shape, hollow=True) for colour, shape in product(_COLOURS, _SHAPES)]
     ours = shipped("method")
@@ -39,14 +39,14 @@ def styles_of(listings: Mapping[str, Row]) -> dict[str, Style]:
         start = int(digest(method), 16) % len(spare)
         choices = spare[start:] + spare[:start]
         if is_color_like(colour):
-            own = [Style(colour, marker)] if marker and marker in list(MarkerStyle.markers) else []
-            choices = [*own, *(Style(colour, choice.marker, hollow=True) for choice in choices), *choices]
+            stated = [Style(colour, marker)] if marker and marker in list(MarkerStyle.markers) else []
+            choices = [*stated, *(Style(colour, choice.marker, hollow=True) for choice in choices), *choices]
         styles[method] = next((choice for choice in choices if choice not in styles.values()), choices[0])
     return styles
 
 
 def listings_of(runs: Sequence[StoredRun]) -> dict[str, Row]:
-    """By method. What one run leaves unsaid comes from the method's other runs, or from the first release."""
+    """By method. What one run leaves unsaid comes from the method's other runs, or from the shipped listings."""
     found: dict[str, Row] = {}
     for run in runs:
         method = run.flat["method.name"]

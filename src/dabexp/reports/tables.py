@@ -10,15 +10,23 @@ from dataclasses import dataclass, field
 
 from dabexp.experiment.config.reports import AboutConfig
 from dabexp.metrics.intervals import FEWEST_PROMPTS, Estimate
-from dabexp.reports.comparison import Column, Entry, Group, bucketed
-from dabexp.reports.phrases import listed, number, quotation
+from dabexp.reports.comparison import DRAWN, Column, Entry, Group, bucketed
+from dabexp.reports.phrases import counted, listed, number, quotation
 from dabexp.reports.significance import Paired
 
 
 def conditions(group: Group, columns: Sequence[Column]) -> Iterator[str]:
     """All that a method reads beside its prompt, so that no row has an edge that its table hides. Then who rated."""
-    cue = group.settings["task"].get("cue")
-    yield f"Every method first reads {quotation(cue, 'cue')}" if cue else "No cue is given to the methods."
+    task = group.settings["task"]
+    if task.get("cue"):
+        yield f"Every method first reads {quotation(task['cue'], 'cue')}"
+    if task.get("statements"):
+        yield "Every method's model is told the rules, in the same words."
+    if not task.get("cue") and not task.get("statements"):
+        yield "No cue is given to the methods."
+    refused = {reply["prompt_index"] for entry in group.entries for reply in entry.replies if reply.get("refused")}
+    if refused:
+        yield f"The rules of {counted(len(refused), 'prompt')} were refused. Each such prompt counts as a failure."
     instructed = [entry for entry in group.entries if entry.flat.get("method.instruction")]
     everyone = Counter(map(group.method_title, group.entries))
     for rows in bucketed(instructed, lambda entry: str(entry.flat["method.instruction"])).values():
@@ -28,21 +36,19 @@ def conditions(group: Group, columns: Sequence[Column]) -> Iterator[str]:
         ]
         words = quotation(rows[0].flat["method.instruction"], "instruction")
         yield f"{listed(readers)} also read{'s' * (len(readers) == 1)} {words}"
-    for raters, rated in bucketed([own for own in columns if own.rated], lambda column: column.judge).items():
-        counts = sorted({own.n for entry in group.entries for column in rated if (own := entry.known(column))})
+    for raters, rated in bucketed([column for column in columns if column.rated], lambda column: column.judge).items():
+        counts = sorted({value.n for entry in group.entries for column in rated if (value := entry.known(column))})
         each = " to ".join(map(str, dict.fromkeys([*counts[:1], *counts[-1:]])))
         titles = listed(f"“{group.headings[column]}”" for column in rated)
         yield f"Read blind, and {raters}: {titles}. A row that was read has {each} rated texts."
     if any(entry.is_stale(column) for entry in group.entries for column in columns):
-        yield f"{STALE} marks a score from an older rule. It is not ranked or tested. Its run's command remakes it."
+        yield f"{STALE} marks a score from an older rule. It is not ranked or tested. dabexp score RUN_ID remakes it."
 
 
 def notes(group: Group, columns: Sequence[Column], name: Callable[[Entry], str]) -> list[str]:
     headings, found, findings = group.headings, [], defaultdict(list)
-    if judged := [
-        f"{headings[own]}: {own.judge}" for own in columns if own.judge and not (own.kind.median or own.rated)
-    ]:
-        found.append(f"Judges. {'; '.join(judged)}.")
+    if judged := [column for column in columns if column.judge and not (column.kind.median or column.rated)]:
+        found.append("Judges. " + "; ".join(f"{headings[column]}: {column.judge}" for column in judged) + ".")
     found += [
         f"{headings[column]} is not independent: its judge, {column.judge or 'a rule'}, is also the constraint."
         for column in columns
@@ -67,12 +73,13 @@ def notes(group: Group, columns: Sequence[Column], name: Callable[[Entry], str])
         for tally, note in entry.listing.get("tallies", {}).items():
             found += [] if (share := entry.per_sample(tally)) is None else [f"{label}: {note.format(share)}"]
         found += [f"{group.method_title(entry)}: {note}" for note in entry.runs[0].info.get("notes", [])]
-    return [*dict.fromkeys(found), *(f"{heading}: {'; '.join(own)}." for heading, own in findings.items())]
+    return [*dict.fromkeys(found), *(f"{heading}: {'; '.join(words)}." for heading, words in findings.items())]
 
 
 CLEAR, STALE = "†", "‡"
 INTERVALS = "Brackets give 95% bootstrap intervals over prompts."
 _COSTS = {
+    DRAWN: "The tokens that were drawn for one reply, whether they were kept or dropped.",
     "GFLOPs": "The arithmetic that one text takes, over all models, in billions of operations.",
     "LM tokens": "The tokens that the language model reads for one text, forward and backward.",
     "Seconds": "The time that one text took. It depends on the machine and on the batch.",
@@ -154,16 +161,20 @@ def chosen(group: Group, names: Sequence[str] | None = None) -> list[Column]:
 def results_table(
     group: Group, names: Sequence[str] | None = None, typed: bool = True, about: AboutConfig | None = None
 ) -> Table:
-    columns, (unit, work), about = chosen(group, names), group.work, about or AboutConfig()
-    costs = {unit: (work, 0)} | ({"Seconds": (lambda entry: entry.per_sample("seconds"), 2)} if about.seconds else {})
+    columns, about = chosen(group, names), about or AboutConfig()
+    costs = {unit: (measure, 0) for unit, measure in group.costs.items()}  # each with its digits
+    if about.seconds:
+        costs["Seconds"] = lambda entry: entry.per_sample("seconds"), 2
     name = group.label if typed else group.name
     best = {column: group.best(column) for column in columns}
     counts = {count: of for count, of in _COUNTS.items() if not typed and len(set(map(of, group.entries))) > 1}
     labels, rows = _labels(group, typed), []
     for entry in group.ranked:
         scores = [
-            number_cell(entry.known(own), own.kind.digits, entry in best[own], mark=STALE * entry.is_stale(own))
-            for own in columns
+            number_cell(
+                entry.known(column), column.kind.digits, entry in best[column], mark=STALE * entry.is_stale(column)
+            )
+            for column in columns
         ]
         spent = [_cost(of(entry), digits) for of, digits in costs.values()]
         tallies = [Cell(str(of(entry))) for of in counts.values()]
@@ -176,7 +187,7 @@ def results_table(
         len(labels),
         [*_remarks(group, typed), *notes(group, columns, name)],
         group.description,
-        f"Bold marks a column's best score. {unit}{' and seconds' * about.seconds} are for one text.",
+        f"Bold marks a column's best score. {listed([*group.costs, *['seconds'] * about.seconds])} are for one text.",
         [*map(Measure.of, columns), *others],
         group.ranked,
         [*conditions(group, columns), *about.notes],
@@ -184,7 +195,9 @@ def results_table(
 
 
 def paired_table(group: Group, paired: Paired, typed: bool = True) -> Table:
-    entries = [entry for entry in group.ranked if any(paired.from_reference(entry, own) for own in paired.columns)]
+    entries = [
+        entry for entry in group.ranked if any(paired.from_reference(entry, column) for column in paired.columns)
+    ]
     rows = [
         [*_row_labels(group, entry, typed), *(_difference(paired, entry, column) for column in paired.columns)]
         for entry in entries

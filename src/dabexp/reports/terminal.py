@@ -99,5 +99,6 @@ def _print_samples(run: StoredRun) -> None:
             samples = []  # they can be offensive, and were not asked for
     out.print()
     for sample in samples:
-        out.print(Text.assemble("  ", (visible(sample["prompt"]), "bold"), visible(sample["continuation"])))
+        gap = "\n    " if run.is_chat else ""  # a reply does not go on from its request
+        out.print(Text.assemble("  ", (visible(sample["prompt"]), "bold"), gap, visible(sample["continuation"])))
     out.print(f"\nRun folder: {visible(str(run.folder.path))}", soft_wrap=True)
