@@ -28,7 +28,7 @@ def test_a_list_of_texts_has_no_other_type():
         ("a: !!python/name:os.getcwd ''", "could not determine a constructor"),
         ("a: !!bool maybe", "does not read as YAML"),
         ("a: 1\n---\nb: 2", "another document"),
-        ("a:\n\tb: 1", "line 2"),
+        ("a:\n\tb: 1", "line 2.*Indent with spaces"),
         ("- " * 5_000, "does not read as YAML"),
         ("a" * (MAX_DOCUMENT + 1), "over 1,000,000 characters"),
     ],

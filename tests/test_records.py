@@ -59,6 +59,7 @@ def test_files_as_people_save_them_give_the_same_prompts(tmp_path, name, content
         ("a.tsv", 'id\tprompt\n1\t"I never\n2\tShe said"\n', "line 2 .* is ambiguous"),
         ("a.tsv", 'prompt\n"Stop," she said\n', "line 2 .* is ambiguous"),
         ("a.jsonl", '{"prompt": "a", "prompt": "b"}', "`prompt` stands twice"),
+        ("a.csv", "\ufeff\r\n", "a.csv is empty"),
         ("a.xlsx", "PK", "Save it as one of"),
     ],
 )

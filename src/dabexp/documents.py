@@ -13,6 +13,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from dabexp.errors import UserError, first_line, require
 
 MAX_DOCUMENT = 1_000_000  # characters
+_SYNTAX_ADVICE = "Indent with spaces, and put patterns and marks in 'single quotes'"
 _TAG = "tag:yaml.org,2002:"
 
 
@@ -74,7 +75,7 @@ def _parse_yaml(reader: YAML, text: str, where: str) -> Any:
     except MarkedYAMLError as error:
         line = f" at its line {error.problem_mark.line + 1}" if error.problem_mark else ""
         is_duplicate = isinstance(error, DuplicateKeyError)
-        advice = "For two rules of one kind, write a list" if is_duplicate else "Put patterns in 'single quotes'"
+        advice = "For two rules of one kind, write a list" if is_duplicate else _SYNTAX_ADVICE
         raise UserError(f"{where} is not YAML{line}: {error.problem!s:.200}. {advice}.") from None
     # The library raises the built-in kinds for a value that does not fit its explicit tag, or an unknown version.
     except (YAMLError, ValueError, KeyError, TypeError, AssertionError, RecursionError) as error:

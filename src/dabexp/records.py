@@ -108,6 +108,7 @@ def _csv_rows(source: str, text: str, delimiter: str, strict: bool = True) -> It
 
 def _header_delimiter(source: str, text: str, column: str, delimiters: str) -> str:
     """The delimiter by which the first row has `column`."""
+    require(text.strip(), f"{source} is empty.")
     for delimiter in delimiters:
         _, header = next(_csv_rows(source, text, delimiter, strict=False), ("", []))
         if _folded(column) in map(_folded, header):
