@@ -286,12 +286,14 @@ def test_a_run_draws_by_its_seed_from_the_tokens_that_its_sampling_keeps(models,
     banned = [END, *partial_characters(engine.lm.tokenizer)]
     first, again, other = (take_all(engine, start(engine, Sampling(), seed=seed)) for seed in (2**60, 2**60, 1))
     assert first == again != other and len(first) == 12
-    values, likeliest = log_probabilities(reference, CONTEXT).index_fill(0, torch.tensor(banned), -torch.inf).topk(4)
-    min_p = (values[2:].mean() - values[0]).exp().item()
+    values, likeliest = log_probabilities(reference, CONTEXT).index_fill(0, torch.tensor(banned), -torch.inf).topk(20)
+    allowed = dict(zip(likeliest.tolist(), values.tolist(), strict=True))
+    min_p = (values[2:4].mean() - values[0]).exp().item()
     # Each keeps three tokens, if its steps are in the right order. The heat makes them about equally likely.
     for sampling in Sampling(20, top_k=3), Sampling(20, min_p=min_p), Sampling(20, top_k=12, top_p=0.22):
         runs = [start(engine, sampling, seed=seed, limit=1, banned=banned) for seed in range(20)]
         assert {token for run in runs for token in take_all(engine, run)} == set(likeliest[:3].tolist())
+        assert {sampling.draw(allowed, seed) for seed in range(20)} == set(likeliest[:3].tolist())
 
 
 @needs_llama
@@ -305,7 +307,7 @@ def test_the_tokens_that_llama_cpp_withholds_are_those_that_it_drew(models, llam
         tokens = take_all(engine, start(engine, Sampling(50), seed=seed, limit=2, banned=all_but(tokenizer, "Ã", "©")))
         drawn = httpx.post(f"{llama}/completion", json=bodies[0] | {"stream": False, "return_tokens": True}).json()
         assert len(tokens) == 2
-        if tokenizer.decode(drawn["tokens"]) == "é":
+        if drawn.get("content") == "é":
             assert tokens == drawn["tokens"] and len(bodies) == 1
             whole += 1
     assert whole
@@ -438,7 +440,7 @@ def test_texts_that_overflow_a_shared_context_give_one_clear_error(models, gguf_
     with llama_server("-m", gguf_file, "-c", "256") as (url, _):
         client = connection.Connection(url, timeout=60)
         # In one request, so that they are sure to run together.
-        body = {"prompt": [[first] * 30 for first in range(1, 5)], "n_predict": 90, "ignore_eos": True}
+        body = {"prompt": [[first] * 30 for first in range(1, 5)], "n_predict": 90, "grammar": "root ::= [a-z]{200}"}
         with pytest.raises(UserError, match="together do not fit"):
             client.send("/completion", body)
         stream = client.stream("/completion", body | {"stream": True}, connection.StreamSocket())

@@ -20,6 +20,7 @@ WAITS = (0.5, 1.0, 2.0, 4.0)  # seconds before each further try
 _LONGEST_WAIT = 30
 _TRANSIENT_STATUSES = {408, 429, 500, 502, 503, 504}
 _CONTEXT_IS_FULL = "Context size has been exceeded"  # llama.cpp says so with a 500
+_TEXT_IS_BROKEN = "Failed to parse input"  # the 500 of its build 9222, when its own text is not valid UTF-8
 _HANG_UP_SECONDS = 2.0  # while it has no token to send, llama.cpp looks for a hang-up once a second
 
 
@@ -29,6 +30,10 @@ class TransientError(Exception):
     def __init__(self, message: str, retry_after: int = 0) -> None:
         super().__init__(message)
         self.retry_after = retry_after
+
+
+class BrokenTextError(ValueError):
+    """llama.cpp drew a token that is part of a character, and its reply does not tell which."""
 
 
 class StreamSocket:
@@ -181,6 +186,8 @@ class Connection:
             f"The texts together do not fit the context of the server at {self.url}, which its slots share. "
             "Start it with -np and a larger -c, or lower model.parallel.",
         )
+        if _TEXT_IS_BROKEN in text:
+            raise BrokenTextError
         cause = f"answered {path} with {status}: {self._quoted(text)}"
         require(status in _TRANSIENT_STATUSES, f"The server at {self.url} {cause}")
         raise TransientError(cause, int(retry_after) if retry_after.isdecimal() else 0)

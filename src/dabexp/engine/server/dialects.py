@@ -3,19 +3,21 @@
 import copy
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 from urllib.parse import urlencode
 
-from dabexp.engine.server.connection import Connection, StreamSocket, TransientError
+from dabexp.engine.server.connection import BrokenTextError, Connection, StreamSocket, TransientError
 from dabexp.engine.server.sampling import SampleRequest, Sampling
 from dabexp.errors import require
 
 Likeliest = dict[int, float]  # tokens and their log-probabilities, before any of the server's samplers
 IMPOSSIBLE = -1e3  # JSON has no -inf, so servers write a number below this one
+_BROKEN = "\ufffd"  # how part of a character is decoded
 _BAN = -100  # the lowest bias that OpenAI's API allows
 
 
@@ -74,7 +76,6 @@ class LlamaCpp(Dialect):
     """It reports nothing of a token that leaves a character unfinished, and much here works around that."""
 
     shares_cache = False
-    _WIDER_TOPS = (1024, 16384, 2**31 - 1)
 
     def __init__(self, connection: Connection, card: dict[str, Any], tokenizer: Any) -> None:
         super().__init__(connection, card, tokenizer)
@@ -100,20 +101,18 @@ class LlamaCpp(Dialect):
         return [self._likeliest_in(reply) for reply in replies]
 
     def log_probability(self, text: list[int], token: int) -> float:
-        if drawn := self._force([text], token, top=1).get("completion_probabilities"):
-            return drawn[0]["logprob"]
-        # The token leaves a character unfinished, so it shows only as an alternative to another.
-        tops = (self._likeliest_in(self._force([text], self.plain_tokens[0], top)) for top in self._WIDER_TOPS)
-        return next(top[token] for top in tops if token in top)
+        if _BROKEN not in self.decode([token]):
+            return self._force([text], token, top=1)["completion_probabilities"][0]["logprob"]
+        # Part of a character shows only as an alternative to another token.
+        return self._likeliest_with(text, lambda other: other == token)[token]
 
     def sample(self, request: SampleRequest, stream_socket: StreamSocket) -> Samples:
         arrived: list[int] = []
-        with self.connection.stream("/completion", self._body(request) | {"stream": True}, stream_socket) as events:
+        stream = self.connection.stream("/completion", self._body(request) | {"stream": True}, stream_socket)
+        with suppress(BrokenTextError), stream as events:
             for event in events:
                 withheld = event["tokens_predicted"] - len(arrived) - len(event["tokens"])
                 recovered = self._withheld_tokens(event, withheld) if withheld else []
-                if len(recovered) < withheld:
-                    break
                 arrived += recovered + event["tokens"]
                 yield from map(Sampled, recovered)
                 if event["stop"]:
@@ -121,22 +120,36 @@ class LlamaCpp(Dialect):
                     return
                 likeliest = self._likeliest_in(event) if event.get("completion_probabilities") else None
                 yield Sampled(event["tokens"][0], likeliest)
-            else:
-                return
-        # Their text is broken or cut off, so they are drawn again. A reply that is not streamed lists every token.
-        body = self._body(replace(request.after(arrived), limit=withheld, with_likeliest=False))
-        reply = self.connection.send_once("/completion", body | {"return_tokens": True})
-        yield from map(Sampled, reply["tokens"])
-        if reply["stop_type"] == "eos":
+            return
+        if len(arrived) == request.limit:
+            return
+        # The next token is lost in text that is broken or cut off, so it is drawn again.
+        token = self._draw_here(request.after(arrived))
+        yield Sampled(token)
+        if token == self.tokenizer.eos_token_id:
             yield None
 
+    def _draw_here(self, request: SampleRequest) -> int:
+        banned = set(request.banned)
+        top = self._likeliest_with(list(request.prompt), lambda token: token not in banned)
+        return request.sampling.draw({token: top[token] for token in top if token not in banned}, request.seed)
+
+    def _likeliest_with(self, text: list[int], is_wanted: Callable[[int], bool]) -> Likeliest:
+        """Asks for more and more of the next tokens, until a wanted one is among them."""
+        for count in (self.top, 1024, 16384, self.card["meta"]["n_vocab"]):
+            top = self._likeliest_in(self._force([text], self.plain_tokens[0], count))
+            if any(map(is_wanted, top)):
+                break
+        return top
+
     def _withheld_tokens(self, event: dict[str, Any], count: int) -> list[int]:
-        """The `count` tokens before the event's, from its text, which includes theirs. Empty if that does not tell."""
+        """The `count` tokens before the event's, from its text, which includes theirs."""
         text = event["content"]
         with self._tokenizer_lock:
             tokens = self._private_tokenizer.encode(text, add_special_tokens=False)[-count - 1 :]
-        fits = "\ufffd" not in text and tokens[count:] == event["tokens"] and self.decode(tokens) == text
-        return tokens[:count] if fits else []
+        if event["stop"] or _BROKEN in text or tokens[count:] != event["tokens"] or self.decode(tokens) != text:
+            raise BrokenTextError
+        return tokens[:count]
 
     @cached_property
     def _private_tokenizer(self) -> Any:

@@ -1,7 +1,11 @@
 """How tokens are to be drawn."""
 
-from collections.abc import Sequence
+import math
+import random
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 from dabexp.checkpoints import digest
 
@@ -19,6 +23,16 @@ class Sampling:
     def tempered_min_p(self) -> float:
         """The `min_p` that keeps the same tokens when it is applied after the temperature."""
         return self.min_p ** (1 / self.temperature) if self.temperature else 0.0
+
+    def draw(self, log_probabilities: Mapping[int, float], seed: int) -> int:
+        """One of these tokens."""
+        tokens = sorted(log_probabilities, key=lambda token: -log_probabilities[token])[: self.top_k or None]
+        if not self.temperature:
+            return tokens[0]
+        gaps = [log_probabilities[token] - log_probabilities[tokens[0]] for token in tokens]
+        totals = list(accumulate(math.exp(gap / self.temperature) for gap in gaps if math.exp(gap) >= self.min_p))
+        kept = bisect_left(totals, self.top_p * totals[-1]) + 1
+        return random.Random(seed).choices(tokens[:kept], cum_weights=totals[:kept])[0]
 
 
 @dataclass(frozen=True)
