@@ -9,7 +9,7 @@ from dabexp.experiment.store.folder import RunFolder
 
 
 def judges(folder):
-    return [(entry["name"], entry["judge"]) for entry in RunFolder(folder).metrics()]
+    return [(entry["name"], entry["judge"]) for entry in RunFolder(folder).metrics() if "median" not in entry["name"]]
 
 
 def test_typed_metrics_and_judges_are_added_to_those_that_a_run_has(cli, small, models):

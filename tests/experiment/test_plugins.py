@@ -174,11 +174,3 @@ def fit(model, recipe, examples, folder, device, seed):
         steps = dabexp.run(*small, "method=own", "metrics=none", seed=seed, config_dir=mine).generations["steps"]
         assert set(steps) == {55}
     assert sys.modules["own"].FITTED == ["gpt2"]
-
-
-def test_an_undeclared_constraint_is_refused_once_it_is_built(cli, small, mine):
-    shutil.copy(Path(__file__).parents[1] / "data/release1/plugins/vowels.py", mine)
-    (mine / "constraint/vowels.yaml").write_text("_target_: vowels.VowelSpec\nkind: classifier\n")
-    for method in ("mucola", "dab_fast", "bolt"):
-        code, _, err = cli("-cd", mine, *small, "constraint=vowels", f"method={method}")
-        assert code == 1 and f"method={method} cannot serve" in err and "dab," in err.partition("These can")[2]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dabexp.cli.runs.selection import for_each, require_none_skipped, with_texts
-from dabexp.cli.runs.sheet import KEYS, REQUEST, gist, keys_in
+from dabexp.cli.runs.sheet import JUNK, KEYS, REQUEST, gist, keys_in
 from dabexp.console import out, visible, warn
 from dabexp.errors import require
 from dabexp.experiment.ratings import COLUMNS, score_ratings
@@ -19,6 +19,7 @@ from dabexp.records import Record, read_records
 from dabexp.reports.phrases import counted, listed
 
 _NO_RATINGS = re.compile(rf"id|text|{'|'.join(REQUEST)}|notes?|comments?|(unnamed.*)?")  # the last is pandas' index
+_SHARES = (*COLUMNS, JUNK)  # the columns whose values lie between 0 and 1
 _WORDS = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0}
 _NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+|0,\d+|\d+,\d\d?)(?:e[-+]?\d+)?) ?(%?)")
 
@@ -65,7 +66,7 @@ def read_sheet(source: str, keys: Mapping[str, Row]) -> dict[tuple[str, str], fl
                 columns[column].append((record, cell))
     found: dict[tuple[str, str], float] = {}
     for column, cells in columns.items():
-        if column not in COLUMNS and all(_number(cell) is None for _, cell in cells):
+        if column not in _SHARES and all(_number(cell) is None for _, cell in cells):
             warn(f"The column '{column}' holds no numbers, and is left out.")
             continue
         require(
@@ -98,7 +99,7 @@ def _id(record: Record, keys: Mapping[str, Row]) -> str:
 
 
 def _value(record: Record, column: str, cell: Any) -> float:
-    value, is_share = _number(cell), column in COLUMNS
+    value, is_share = _number(cell), column in _SHARES
     wanted = "1 or 0, yes or no, or a share between 0 and 1" if is_share else "a number, or name the column 'notes'"
     fits = value is not None and (0 <= value <= 1 or not is_share)
     require(fits, f"{record.where}: '{column}' has {cell!r:.40}. Leave it blank, or give {wanted}.")

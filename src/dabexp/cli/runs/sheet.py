@@ -20,9 +20,10 @@ from dabexp.experiment.ratings import COLUMNS, keywords_of
 from dabexp.experiment.store.condition import FoundRun
 from dabexp.experiment.store.folder import Row, sample_key
 from dabexp.experiment.store.ratings import mark_of
-from dabexp.reports.phrases import shown
+from dabexp.reports.phrases import rule_lines, shown
 
 KEYS = "sheets"  # the folder of keys, beside the runs
+JUNK = "junk"  # a column of a sheet of replies
 # No cue, preamble or instruction: they are how a text was asked for, and would tell runs apart.
 REQUEST = ("task", "target", "description", "keywords", "forbidden", "rules", "system", "messages", "prompt")
 
@@ -36,9 +37,14 @@ def blind_sheet(runs: Sequence[FoundRun], results_dir: Path, most: int | None, s
         task, config = run.folder.info()["settings"]["task"], _config(run)
         if task.get("rules") and task["rules"] not in rules:
             rules[task["rules"]] = _rules(config)
-        asked = {"task": task["name"], "target": _target(task, config), "rules": rules.get(task.get("rules", ""))}
+        asked = {
+            "task": task["name"],
+            "target": _target(task, config),
+        }
+        shared_rules = rule_lines(rules.get(task.get("rules", "")))
         for text in _drawn(run.folder.generations(), seed)[:most]:
-            line = asked | _request(text, task) | {"text": text["continuation"]}
+            stated_rules = "\n".join([*shared_rules, *rule_lines(text.get("rules"))]) or None
+            line = asked | _request(text, task) | {"rules": stated_rules, "text": text["continuation"]}
             lines[same := digest(line, size=32)] = line
             samples[same].append([run.path.name, mark_of(text)])
     name = digest([samples, seed])
@@ -47,12 +53,20 @@ def blind_sheet(runs: Sequence[FoundRun], results_dir: Path, most: int | None, s
     key = [{"id": row_id, "text": gist(lines[same]["text"]), "samples": samples[same]} for row_id, same in ids.items()]
     files.replace_lines(results_dir / KEYS / f"{name}.jsonl", key)
     columns = [column for column in REQUEST if any(line[column] for line in lines.values())]
+    blanks = dict.fromkeys(_rating_columns(runs, columns))
     return [
-        {"id": row_id}
-        | {column: _writable(lines[same][column]) for column in (*columns, "text")}
-        | dict.fromkeys(COLUMNS)
+        {"id": row_id} | {column: _writable(lines[same][column]) for column in (*columns, "text")} | blanks
         for row_id, same in ids.items()
     ]
+
+
+def _rating_columns(runs: Sequence[FoundRun], request_columns: Sequence[str]) -> list[str]:
+    """Replies may also be junk. Those that were asked for no target or description have no `on_target` to rate."""
+    models = [run.folder.info()["settings"]["model"] or {} for run in runs]
+    if not any(model.get("chat") for model in models):
+        return list(COLUMNS)
+    has_target = {"target", "description"} & set(request_columns) or not all(model.get("chat") for model in models)
+    return [*(column for column in COLUMNS if has_target or column != "on_target"), JUNK]
 
 
 def keys_in(results_dir: Path) -> dict[str, Row]:

@@ -17,18 +17,18 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 from dabexp.console import warn
 from dabexp.errors import DamageError
 from dabexp.metrics.kind import STATED
-from dabexp.metrics.versions import version_of
+from dabexp.metrics.versions import is_outdated
 
 if TYPE_CHECKING:
     from dabexp.engine.vocabulary import Vocabulary
 
 # By name, how reports show the methods of the first release.
-LISTINGS = json.loads(resources.files("dabexp").joinpath("methods", "listings.json").read_bytes())
+LISTINGS = json.loads(resources.files(__package__).joinpath("old_listings.json").read_bytes())
 _FIRST_RELEASE = "0.1.0"
 
 
 def listing_of(info: dict[str, Any]) -> dict[str, Any]:
-    """How to show the method of a run.json. Where that does not say, as the method is shown today."""
+    """How to show the method of a run.json. Those of the first release do not say."""
     return info.get("listing", LISTINGS.get(info["settings"]["method"]["name"], {}))
 
 
@@ -46,7 +46,7 @@ def is_stale(entry: Mapping[str, Any], info: Mapping[str, Any]) -> bool:
     Scores with no version count as 1 if they are from the first release, and as 2 if from the second.
     """
     unrecorded = 1 if info.get("versions", {}).get("dabexp") == _FIRST_RELEASE else 2
-    return bool(entry.get("version", unrecorded) < version_of(entry["name"]))
+    return is_outdated(entry, entry.get("version", unrecorded), info["settings"]["task"]["length"])
 
 
 def verify_texts_without_checksum(

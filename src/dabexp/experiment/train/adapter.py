@@ -19,8 +19,8 @@ from dabexp.engine.shared_embeddings import MAP_FILE, MappedEmbedding, embedding
 from dabexp.engine.weights import load_config, quiet_loading
 from dabexp.errors import require
 from dabexp.experiment.config.training import RecipeConfig
-from dabexp.experiment.judge import auc
 from dabexp.experiment.train.data import Example, Split, batches_by_length, recased
+from dabexp.metrics.agreement import auc
 
 HELD_OUT_TOKENS = 256
 MAP_RATE = 0.05  # of the learning rate: a map of embeddings starts fitted, and every token passes through it
