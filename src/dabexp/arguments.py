@@ -4,7 +4,7 @@ import difflib
 import inspect
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, MappingView, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set, ValuesView
 from functools import cache, wraps
 from types import NoneType, UnionType
 from typing import Any, ClassVar, Literal, ParamSpec, TypeVar, Union, Unpack, get_args, get_origin, get_type_hints
@@ -85,7 +85,7 @@ def as_python(value: Any) -> Any:
 def _list_or_scalar(value: Any) -> Any:
     if isinstance(value, Iterator):
         return []  # looking at its entries would use them up
-    return as_python(list(value) if isinstance(value, Set | MappingView) else value)
+    return as_python(list(value) if isinstance(value, Set | ValuesView) else value)
 
 
 def _is_valid(value: Any, hint: Any) -> bool:
