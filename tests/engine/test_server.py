@@ -460,8 +460,10 @@ def test_sglang_is_sent_no_prompt_that_it_would_refuse(models):
         assert len(served.generate("Hi", None, "greedy", samples=1, length=room).iloc[0]["tokens"]) == room
 
 
-@pytest.mark.parametrize("family", ["mistral3", "qwen2_5_vl", "qwen3_vl"])
-def test_a_model_that_also_sees_is_served_without_a_warning(models, stand_in, family, tmp_path, caplog, monkeypatch):
+@pytest.mark.parametrize("family", ["mistral3", "qwen2_5_vl", "qwen3_vl", "mllama"])
+def test_a_model_that_also_reads_images_is_served_without_a_warning(
+    models, stand_in, family, tmp_path, caplog, monkeypatch
+):
     monkeypatch.setattr(tf.logging.get_logger(), "propagate", True)
     text_config = DECODER | {"vocab_size": len(stand_in.tokenizer)}
     tf.AutoConfig.for_model(family, text_config=text_config).save_pretrained(tmp_path)

@@ -37,9 +37,9 @@ class ServedModel(LanguageModel):
         self.checkpoint, self.tokenizer, self.server = checkpoint, load_tokenizer(checkpoint), checkpoint.server
         self.device, self.dtype, self.precision = device, computed_in(precision), precision
         self.config = load_config(checkpoint).get_text_config()
-        # Only the cost needs the shapes. They are the text part's, as a model that also sees has no causal class.
+        # Only the cost needs the shapes. A model that also reads images may have no class for causal text.
         with torch.device("meta"), quiet_loading(checkpoint.name):
-            body = transformers.AutoModel.from_config(copy.deepcopy(self.config))
+            body = transformers.AutoModel.from_config(copy.deepcopy(load_config(checkpoint))).get_decoder()
         self.vocabulary_size, self.width = self.config.vocab_size, body.get_input_embeddings().embedding_dim
         self.weights = multiplied_weights(body) + self.vocabulary_size * self.width
 
