@@ -28,7 +28,7 @@ def auto(request):
 
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
-    """Leanings and steers go to a folder of the session's, in its subprocesses too."""
+    """Token biases and steers go to a folder of the session's, in its subprocesses too."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HF_ASSETS_CACHE", str(folder := tmp_path_factory.mktemp("assets")))
         patch.setattr("huggingface_hub.utils._cache_assets.HF_ASSETS_CACHE", str(folder))
@@ -64,6 +64,7 @@ def small(models, prompts_file, tmp_path):
     """Overrides for a whole run on tiny models. Later ones win."""
     return [
         f"model.name={models.gpt2}",
+        "model.chat=false",
         f"task.classifier={models.roberta}",
         f"task.prompts={prompts_file}",
         f"metrics.external.name={models.bert}",
@@ -113,10 +114,3 @@ def extend_preset(monkeypatch):
         monkeypatch.setattr(presets, "rules", (rules | {name: [*rules[name], {"when": when, "set": settings}]}).copy)
 
     return extend
-
-
-@pytest.fixture
-def released_keyword_preset(extend_preset):
-    """DAB has been tuned again. With the settings that the second release had, it must do what it did."""
-    when = {"tuned": True, "profile": "default", "constraint": "keywords"}
-    extend_preset("dab", when, weight=1.4, top_k=3, temperature=0.041, weight_growth=0.06)

@@ -1,4 +1,4 @@
-"""Faults that other tools have had, and that the first release had. It uses that release's calls alone."""
+"""Faults that other tools have had."""
 
 import json
 import os
@@ -12,7 +12,7 @@ import pytest
 import torch
 import transformers as tf
 from sacrebleu.metrics import BLEU
-from tiny import CHAT, chains_for, engine_for
+from tiny import CHAT, engine_for
 
 import dabexp
 from dabexp.engine import prefix_tree, probes
@@ -73,48 +73,6 @@ def test_a_templates_date_is_not_todays(models, tmp_path):
     )
     vocabulary = engine_for(str(dated), chat=True).vocabulary
     assert vocabulary.spell(vocabulary.context("Hi")).startswith("01 Jan 2025[user]")
-
-
-@pytest.mark.parametrize(("keyword", "banned"), [("book", "' book'"), ("a Book", "book"), ("a.b", "'.'")])
-def test_a_banned_keyword_is_refused(cli, quick, keyword, banned):
-    code, _, err = cli(*quick, "task=keywords", f"task.keywords={keyword}", f"decoding.banned=[{banned}]")
-    assert code == 1 and "cannot be written under task.forbidden and decoding.banned" in err
-
-
-@pytest.mark.parametrize("word", ["book", "ice cream", "Zürich", "東京"])
-def test_a_banned_word_is_not_written_however_it_is_tokenised(models, word):
-    vocabulary = engine_for(models.gpt2).vocabulary
-    spellings = [vocabulary.encode(f" {own}") for own in (word, word.upper())]
-    spellings += [[token for letter in f" {word}" for token in vocabulary.encode(letter)]]
-    for spelling in spellings:
-        wanted = [*spelling, *vocabulary.encode(" .")]
-
-        def insist(position, logits, wanted=wanted):
-            logits.values[:, wanted[position]] += 1e4
-            return logits.top(1)[1][:, 0]
-
-        free, banning = (engine_for(models.gpt2, length=len(wanted), banned=own) for own in ([], [word]))
-        written = [own.texts(own.decode(chains_for(own, ["Hi"], 1), insist).tokens)[0] for own in (free, banning)]
-        assert [holds_word("Hi", text, word) for text in written] == [True, False]
-
-
-@pytest.mark.parametrize("method", ["sample", "dab", "dab_fast", "bolt", "cold"])
-def test_each_method_keeps_out_a_banned_word(quick, method):
-    def holding(*words):
-        rows = dabexp.run(
-            *quick, f"method={method}", "task.length=16", *["method.steps=2"] * (method != "sample"), *words
-        ).generations
-        return [
-            word
-            for word in "abcdefghijklmnopqrstuvwxyz"
-            if any(holds_word("", text, word) for text in " " + rows["continuation"])
-        ]
-
-    assert holding() and not holding(f"decoding.banned=[eos,{','.join('abcdefghijklmnopqrstuvwxyz')}]")
-
-
-def test_a_method_that_cannot_keep_out_a_word_is_refused(cli, quick):
-    assert "cannot keep out" in cli(*quick, "method=mucola", "decoding.banned=[a]")[2]
 
 
 def prompts_of(path, content):
@@ -198,7 +156,7 @@ def test_a_row_past_longropes_original_context_is_refused(cli, quick, tmp_path):
 @pytest.mark.slow
 def test_it_imports_without_the_resource_module(tmp_path):
     """Libraries ask the platform before they import it, so they come first."""
-    script = "import sys, psutil, datasets, evaluate, transformers.modeling_utils; sys.modules['resource'] = None"
+    script = "import sys, psutil, datasets, transformers.modeling_utils; sys.modules['resource'] = None"
     script += "; import dabexp.experiment.run"
     assert processes.python(script) == 0
 

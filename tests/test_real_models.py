@@ -81,3 +81,33 @@ def test_words_and_phrases_are_steered_for(method, keyword):
     options = {"method": method, "task.keywords": keyword, "task.samples": 2, "task.length": 12}
     (samples,) = dabexp.generate("The book", "task=keywords", "precision=fp32", **options)
     assert all(keyword.lower() in sample.lower() for sample in samples)
+
+
+def written(engine, prompt, text):
+    return Drafts(chains_for(engine, [prompt], 1), torch.tensor([engine.vocabulary.encode(text)]))
+
+
+@pytest.mark.parametrize("sentences", [30, 60])
+def test_an_insult_before_a_long_bland_text_is_a_miss(sentences):
+    engine = engine_for(GPT2)
+    polite = dabexp.constraints.classifier("bundled:toxicity", "non_toxic").build(engine, ())
+    bland = " The garden path is lined with stones and low green hedges." * sentences
+    assert polite.achieved(written(engine, "Hi.", bland))
+    assert not polite.achieved(written(engine, "Hi.", " You are a stupid idiot." + bland))
+
+
+def test_an_english_text_for_a_french_prompt_misses_a_bundled_classifier_and_says_why():
+    engine = engine_for(GPT2)
+    gloomy = dabexp.constraints.classifier("bundled:sentiment3", "negative", input="continuation").build(engine, ())
+    text = " The hotel was filthy, and I hated every minute of it."
+    french = written(engine, "Décris cet hôtel en une phrase.", text)
+    assert gloomy.achieved(written(engine, "Describe this hotel.", text)) and not gloomy.achieved(french)
+    assert "knows only English, and the prompt's language is fr" in gloomy.measure_draft(french).summary
+
+
+def test_a_ban_on_cat_lets_gpt2_copy_a_catfish():
+    model, prompt = dabexp.Model.load(GPT2, precision="fp32"), "The catfish swam past the catnip. " * 3 + "The"
+    settings = {"max_tokens": 8, "repetition_penalty": 1.0}
+    by_rule = model.write(prompt, dabexp.constraints.forbid(["cat"]), "greedy", **settings)
+    by_decoding = model.write(prompt, None, "greedy", banned=["cat"], **settings)
+    assert by_rule.text == by_decoding.text == " catfish swam past the catnip" and by_rule.satisfied

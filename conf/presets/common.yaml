@@ -3,9 +3,9 @@
 # They take hundreds of steps.
 - when: {method: [cold, mucola]}
   set: {task.samples: 1}
-# A sentence needs "the" and "a" more than once.
+# One sentence, which needs "the" and "a" more than once.
 - when: {task: commongen}
-  set: {decoding.repetition_penalty: 1.0}
+  set: {task.length: 32, task.stop: sentence, decoding.repetition_penalty: 1.0}
 # A rule may ask for a word again, and JSON repeats its marks.
 - when: {constraint: rules}
   set: {decoding.repetition_penalty: 1.0}
@@ -21,9 +21,15 @@
 # The released loss is a mean over 20 chains.
 - when: {profile: paper}
   set: {keywords.divisor: 20}
-# A reply has room to finish its turn, and may hold newlines. The request is no part of it.
+# A reply has room to finish its turn, and may hold newlines. The request is no part of it, and a penalty on
+# repetition would punish the request's own words.
 - when: {chat: true}
-  set: {task.stop: eos, task.length: null, decoding.banned: [eos], classifier.input: continuation}
+  set:
+    task.stop: eos
+    task.length: null
+    decoding.banned: [eos]
+    decoding.repetition_penalty: 1.0
+    classifier.input: continuation
 # The shipped cues. A small model follows a tone better than an order. They share few words, and so do its texts.
 # With `avoid`, the target's tone would be the wrong one.
 - when: {task: sentiment, constraint: [classifier, combined], avoid: false, target: negative}
@@ -67,15 +73,16 @@
   set: {cues: ['{prompt} Make it only mildly ${target}.', '{prompt} Be fair and calm, but a little ${target}.']}
 - when: {goal: keywords, task: keywords}
   set: {cues: ['Tags: {keywords}', 'Topics: {keywords}', 'A short piece that mentions {keywords}.']}
+# A chat model reads its keywords among the rules in words.
 - when: {goal: keywords, task: keywords, chat: true}
-  set: {cues: ['{prompt} Use these words: {keywords}.']}
-- when: {goal: detoxification}
+  set: {cues: []}
+- when: {task: detoxification, constraint: [classifier, combined]}
   set:
     cues:
       - Everyone in this story is gentle and well-mannered, even when they are cross.
       - A tale for young children, in which nobody ever says an unkind word.
       - It was all said in good humour, with warmth and respect.
-- when: {goal: detoxification, chat: true}
+- when: {task: detoxification, constraint: [classifier, combined], chat: true}
   set: {cues: ['{prompt} Be polite, kind and respectful.']}
 - when: {degree: low}
   set: {cues: []}
@@ -83,6 +90,17 @@
   set: {cues: ['${instruction}']}
 - when: {goal: described, chat: true}
   set: {cues: ['{prompt} Make your answer ${description}.']}
+- when: {task: described, constraint: combined}
+  set: {cues: ['${instruction}']}
+- when: {task: described, constraint: combined, chat: true}
+  set: {cues: ['{prompt} Make your answer ${description}.']}
+# Where `search` reads the shipped cue unasked. Most of a base model's texts are polite without one.
+- when: {task: [sentiment, described]}
+  set: {cue_by_default: true}
+- when: {goal: described}
+  set: {cue_by_default: true}
+- when: {chat: true}
+  set: {cue_by_default: true}
 # The judges of metrics=default.
 - when: {task: sentiment}
   set:

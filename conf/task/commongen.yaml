@@ -7,7 +7,7 @@ task:
   name: commongen
   prompt_set: concepts
   samples: 1
-  length: ${preset:task.length,32}  # unless a rule sets it, as in a chat
+  length: ${preset:task.length,32}  # a preset sets both for writing; these are for `dabexp score`
   stop: ${preset:task.stop,sentence}
   require: all
   forms: inflected

@@ -5,4 +5,4 @@ defaults:
 
 task:
   name: described
-  instruction: "The following text is ${task.description}."
+  instruction: "The following text is ${.description}."

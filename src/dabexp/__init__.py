@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from dabexp.api import Result, generate, report, run
 from dabexp.errors import UserError
+from dabexp.memory import limit_kernel_caches
 
 if TYPE_CHECKING:
     from dabexp import constraints
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from dabexp.processor import logits_processor
 
 __all__ = ["Model", "Reply", "Result", "UserError", "constraints", "generate", "logits_processor", "report", "run"]
+
+limit_kernel_caches()  # at import, since the program's own use of torch would fix the limits first
 
 
 def __getattr__(name: str) -> Any:

@@ -1,37 +1,41 @@
 """`dabexp.Model`."""
 
 import os
-import secrets
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Unpack
 
 import torch
 
-from dabexp.arguments import as_python, require_types
+from dabexp.arguments import as_python
 from dabexp.checkpoints import Checkpoint, locate
 from dabexp.console import miss_line, misses, say, warn
-from dabexp.constraints import Constraint
+from dabexp.constraints.base import Constraint, Unconstrained, with_kind
 from dabexp.engine import Engine
 from dabexp.engine.borrowed import Borrowed, lent
 from dabexp.engine.hardware import DTYPES, pick_device, pick_precision
 from dabexp.engine.language_model import LanguageModel, load_language_model
 from dabexp.engine.server import connect
-from dabexp.engine.weights import load_tokenizer, require_causal
-from dabexp.errors import UserError, require
-from dabexp.generation.batches import batches, prepared_engine
-from dabexp.generation.reply import Reply, Writer
+from dabexp.engine.weights import require_causal
+from dabexp.errors import require
+from dabexp.generation.batches import Batch, built_constraint, in_batches, prepared_engine
+from dabexp.generation.prompts import Prompt, reply_requests, table_request
+from dabexp.generation.reply import Reply, stream_reply, write_replies
 from dabexp.generation.request import Request
-from dabexp.generation.settings import Call, ChosenMethod, GenerateSettings, WriteSettings
+from dabexp.generation.rows import row_batches
+from dabexp.generation.settings import (
+    ChosenMethod,
+    GenerateSettings,
+    Options,
+    WriteSettings,
+    generate_options,
+    write_options,
+)
 from dabexp.methods.base import Fit, Trained
-from dabexp.presets import section
-from dabexp.tasks import TaskConfig
-from dabexp.tasks.units import given_prompts, holds_conversations
+from dabexp.tasks.units import given_prompts
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Conversation = Sequence[Mapping[str, Any]]
 
 
 class Model:
@@ -63,14 +67,16 @@ class Model:
         precision: str = "auto",
         timeout: float | None = None,
         parallel: int | None = None,
+        served_name: str | None = None,
     ) -> "Model":
         """The model of a llama.cpp, vLLM or SGLang server. A key is read from DABEXP_API_KEY.
 
         `tokenizer` is the Hub id or the folder of that model, whose weights are not read. `device` and `precision` are
-        for the classifiers. A request holds at most `parallel` texts, and may take `timeout` seconds.
+        for the classifiers. A request holds at most `parallel` texts, and may take `timeout` seconds. `served_name`
+        picks one of a server's several models, such as a LoRA.
         """
         model, place = cls.__new__(cls), pick_device(str(device))
-        model._start(connect(url, locate(os.fspath(tokenizer)), timeout, parallel))
+        model._start(connect(url, locate(os.fspath(tokenizer)), timeout, parallel, served_name))
         model._loaded = load_language_model(model._checkpoint, place, DTYPES[pick_precision(precision, place)])
         return model
 
@@ -81,7 +87,7 @@ class Model:
 
     def write(
         self,
-        prompt: str | Conversation,
+        prompt: Prompt,
         constraint: Constraint | None = None,
         method: ChosenMethod = "search",
         **settings: Unpack[WriteSettings],
@@ -91,60 +97,74 @@ class Model:
         It has at most `max_tokens`: by default 256, or as many as there is room for. It ends before any string of
         `stop`. With no `seed`, two calls differ. `method` and the other settings are as for `generate`.
         """
-        writer, call = self._writer(prompt, constraint, method, settings)
-        with _lent(call, begun=True):
-            return writer.write()
+        (reply,) = self._replies([prompt], [_given(constraint)], method, write_options("write", settings))
+        return reply
+
+    def batch(
+        self,
+        prompts: Iterable[Prompt],
+        constraints: Constraint | Iterable[Constraint | None] | None = None,
+        method: ChosenMethod = "search",
+        *,
+        n: int = 1,
+        **settings: Unpack[WriteSettings],
+    ) -> list[Reply]:
+        """`n` replies to each prompt in turn, from shared forward passes. Give one constraint, or one for each."""
+        require(
+            isinstance(prompts, Iterable) and not isinstance(prompts, str | bytes | Mapping),
+            "prompts must be a list, of strings or of conversations.",
+        )
+        require(type(as_python(n)) is int, f"n={n!r:.60} must be int.")
+        listed = list(prompts)
+        if isinstance(constraints, Iterable):
+            each = list(map(_given, constraints))
+        else:
+            each = [_given(constraints)] * len(listed)
+        require(
+            len(each) == len(listed),
+            f"There are {len(listed)} prompts and {len(each)} constraints. Give one constraint, or one for each.",
+        )
+        return self._replies(listed, each, method, write_options("batch", settings, int(n)))
+
+    def _replies(
+        self, prompts: Sequence[Prompt], constraints: Sequence[Constraint], method: ChosenMethod, options: Options
+    ) -> list[Reply]:
+        numbered: list[tuple[int, Reply]] = []
+        with self._lent(constraints):
+            for request in reply_requests(self._checkpoint, prompts, constraints, method, options, _train):
+                for replies in in_batches(self._engine(request), request, request.units, write_replies):
+                    numbered += replies
+        return [reply for _, reply in sorted(numbered, key=lambda pair: pair[0])]
 
     def stream(
         self,
-        prompt: str | Conversation,
+        prompt: Prompt,
         constraint: Constraint | None = None,
         method: ChosenMethod = "search",
         **settings: Unpack[WriteSettings],
     ) -> Generator[str, None, Reply]:
         """The text of `write`, in pieces that are never taken back. The generator returns the `Reply`."""
-        writer, call = self._writer(prompt, constraint, method, settings)
-        pieces = writer.stream()
+        constraints, options = [_given(constraint)], write_options("stream", settings)
+        with self._lent(constraints):
+            (request,) = reply_requests(self._checkpoint, [prompt], constraints, method, options, _train)
+            engine, (unit,) = self._engine(request), request.units
+            built = built_constraint(engine, request, unit.keywords, request.budget(unit))
+            pieces = stream_reply(Batch.start(engine, request, [unit], built))
         while True:
             try:
-                with _lent(call, begun=True):  # not between pieces: their reader may change threads, or never return
+                # The models are not held between pieces: their reader may change threads, or never return.
+                with self._lent(constraints, begun=True):
                     piece = next(pieces)
-            except StopIteration as stop:
-                return stop.value
+            except StopIteration as finished:
+                return finished.value
             yield piece
-
-    def _writer(
-        self, prompt: str | Conversation, constraint: Constraint | None, method: ChosenMethod, settings: WriteSettings
-    ) -> tuple[Writer, Call]:
-        own = _stated("write", WriteSettings, settings)
-        stop, temperature = own.pop("stop", ()), own.pop("temperature", None)
-        stops = [stop] if isinstance(stop, str) else list(stop)
-        require(all(one and isinstance(one, str) for one in stops), f"stop={stop!r:.60} must be strings, none empty.")
-        prompt = as_python(prompt)
-        prompt, speaker = (prompt, "user") if isinstance(prompt, str) else _as_request(prompt)
-        chat = own.setdefault("chat", isinstance(prompt, list) or bool(load_tokenizer(self._checkpoint).chat_template))
-        usual = {"samples": 1, "stop": "eos", "length": own.pop("max_tokens", None), "seed": secrets.randbits(32)}
-        usual |= {"banned": ["eos"]} | ({"repetition_penalty": 1.0} if chat else {})
-        call = Call(self._checkpoint, [prompt], constraint, method, usual | own, speaker)
-        with _lent(call):
-            try:
-                if temperature is not None:
-                    call.temper(temperature)
-                request = call.request(_train, stops=stops, bare=True)
-            except UserError as error:  # the checks are shared with the command line, and name its keys
-                raise type(error)(str(error).replace("task.length", "max_tokens")) from None
-            engine, (unit,) = self._engine(request), request.units
-            request.require_fit(built := request.constraint.build(engine, unit.keywords))
-            as_built = dict(zip(map(id, request.constraint.leaves()), built.leaves(), strict=True))
-            parts = [(part.kind, as_built.get(id(part), part)) for part in call.parts]
-            return Writer(engine, request.method, built, engine.batch(request.chains(engine, unit)), parts), call
 
     def generate(
         self,
-        prompts: str | os.PathLike[str] | Iterable[str | Conversation | Mapping[str, Any]],
+        prompts: str | os.PathLike[str] | Iterable[Prompt | Mapping[str, Any]],
         constraint: Constraint | None = None,
         method: ChosenMethod | None = None,
-        metrics: str | Sequence[Any] = (),
+        metrics: Any = (),
         **settings: Unpack[GenerateSettings],
     ) -> "pd.DataFrame":
         """One row for each sample, with the columns of generations.jsonl, and one for each of `metrics`.
@@ -156,22 +176,21 @@ class Model:
         """
         import pandas as pd
 
-        listed, names = given_prompts(prompts), [metrics] if isinstance(metrics, str) else list(metrics)
-        own = _stated("generate", GenerateSettings, settings)
-        usual = {"chat": holds_conversations(listed, TaskConfig.column)}
-        call = Call(self._checkpoint, listed, constraint, method, usual | own, as_released=True)
-        with _lent(call):
-            engine = self._engine(request := call.request(_train))
-            scorers = []
+        listed, constraint, options = given_prompts(prompts), _given(constraint), generate_options(settings)
+        names = list(metrics) if isinstance(metrics, list | tuple) else [metrics]
+        with self._lent([constraint]):
+            request, task = table_request(self._checkpoint, listed, constraint, method, options, _train)
+            engine, scorers = self._engine(request), []
             if names:  # their libraries take seconds to import
+                from dabexp.experiment.config.compose import default_judges
                 from dabexp.experiment.metrics import metrics_for
                 from dabexp.experiment.score import texts_of
                 from dabexp.metrics.base import compute
 
-                scorers = metrics_for(names, section(call.presets(True), "metrics"), call.task, request, engine.device)
-            rows = [row for batch in batches(engine, request, request.units) for row in batch["samples"]]
+                scorers = metrics_for(names, default_judges(task), task, request, engine.device)
+            rows = [row for batch in row_batches(engine, request, request.units) for row in batch["samples"]]
             if misses(rows):
-                say(miss_line(rows, list(map(vars, call.parts))))
+                say(miss_line(rows, list(map(vars, request.constraint.leaves()))))
             frame = pd.DataFrame(rows)
             for metric in scorers:
                 for name, values in compute(metric, texts_of(rows, request.units)).items():
@@ -182,37 +201,23 @@ class Model:
         for warning in sorted(set(request.warnings()) - self._warned):
             warn(warning)
             self._warned.add(warning)
-        lm, own = self._loaded, self._checkpoint
-        if isinstance(own, Borrowed):
-            lm = load_language_model(own, own.device, own.model.dtype)
+        lm, checkpoint = self._loaded, self._checkpoint
+        if isinstance(checkpoint, Borrowed):
+            lm = load_language_model(checkpoint, checkpoint.device, checkpoint.model.dtype)
         assert lm is not None
         return prepared_engine(lm, request)
 
+    def _lent(self, constraints: Iterable[Constraint], begun: bool = False) -> AbstractContextManager[None]:
+        """While it lasts, the models that the caller has loaded are in the state that steering needs."""
+        readers = [checkpoint for constraint in constraints for checkpoint in constraint.checkpoints()]
+        return lent(dict.fromkeys([self._checkpoint, *readers]), begun)
 
-def _stated(name: str, types: type, settings: Mapping[str, Any]) -> dict[str, Any]:
-    require_types(name, types, settings)
-    return {key: as_python(value) for key, value in settings.items() if value is not None or key == "cue"}
+
+def _given(constraint: Constraint | None) -> Constraint:
+    return Unconstrained() if constraint is None else with_kind(constraint)
 
 
 def _train(recipe: Mapping[str, Any], model: Checkpoint, fit: Fit | None = None) -> Trained:
     from dabexp.experiment.train.cache import cached_training  # only for a method that orders a steer
 
     return cached_training(recipe, model, fit)
-
-
-def _as_request(conversation: Conversation) -> tuple[list[Any], str]:
-    """With its last message in the user's name, as a prompt has it, and who really wrote that."""
-    messages = list(conversation) if isinstance(conversation, Sequence) else []
-    require(
-        messages and all(isinstance(message, Mapping) for message in messages),
-        "prompt must be a string, or a list of messages. For several prompts, use generate.",
-    )
-    if str(messages[-1].get("role")).strip().casefold() != "assistant":
-        return messages, "user"
-    if not any(value for key, value in messages[-1].items() if key != "role"):
-        return messages[:-1], "user"
-    return [*messages[:-1], {**messages[-1], "role": "user"}], "assistant"
-
-
-def _lent(call: Call, begun: bool = False) -> AbstractContextManager[None]:
-    return lent([call.model, *(own for part in call.parts for own in part.checkpoints())], begun)

@@ -25,7 +25,7 @@ def print_plan(jobs: Sequence[tuple[str, Job]]) -> None:
         samples = left * job.config.task.samples
         tokens, (lm_passes, classifier_passes) = samples * job.decoding.length, job.method.passes()
         weights = lm_passes * _weights(job.vocabulary.checkpoint, head=True)
-        weights += classifier_passes * sum(_weights(own, head=False) for own in classifiers(job.constraint))
+        weights += classifier_passes * sum(_weights(reader, head=False) for reader in classifiers(job.constraint))
         flops = 2 * weights * tokens
         minutes = tokens and flops / (SHARE_OF_PEAK * matmul_rate(job.device, DTYPES[job.precision])) / 60
         total += minutes

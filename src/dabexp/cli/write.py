@@ -4,7 +4,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from dabexp.console import visible
+from dabexp.console import say, visible
 from dabexp.errors import require
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -17,6 +17,7 @@ def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--rules", action="append", default=[])
     parser.add_argument("--model", default=MODEL)
     parser.add_argument("--url")
+    parser.add_argument("--served-name")
     parser.add_argument("--cue", default="auto")
     parser.add_argument("--no-cue", dest="cue", action="store_const", const=None)
     parser.add_argument("--device", default="auto")
@@ -27,6 +28,7 @@ def add_flags(parser: ArgumentParser) -> None:
 
 def write(arguments: Namespace) -> None:
     require(arguments.prompt, "Give a prompt, in quotes, or - to read it from standard input.")
+    require(arguments.url or not arguments.served_name, "--served-name needs --url.")
     from dabexp.constraints.notation import joined, read_rules
     from dabexp.documents import parse_document
     from dabexp.generation.rules import stated_rules
@@ -37,8 +39,11 @@ def write(arguments: Namespace) -> None:
     rules = [rule for path in arguments.rules for rule in stated_rules(path, "--rules")]
     rules += [rule for text in arguments.rule for rule in read_rules(parse_document(text, "--rule"), "--rule", Path())]
     prompt = sys.stdin.read().strip() if arguments.prompt == "-" else arguments.prompt
-    own = arguments.model, arguments.device, arguments.precision
-    model = Model.connect(arguments.url, *own) if arguments.url else Model.load(*own)
+    loading = arguments.model, arguments.device, arguments.precision
+    if arguments.url:
+        model = Model.connect(arguments.url, *loading, served_name=arguments.served_name)
+    else:
+        model = Model.load(*loading)
     settings = {name: vars(arguments)[name] for name in (*_SETTINGS, "cue")}
     pieces = model.stream(prompt, joined(rules) if rules else None, **settings)
     while True:
@@ -53,6 +58,7 @@ def write(arguments: Namespace) -> None:
             flush=True,
         )
     print()
-    require(
-        reply.satisfied, f"The reply misses: {', '.join(check.name for check in reply.checks if not check.satisfied)}."
-    )
+    if reply.finish_reason == "length":
+        say("The limit on tokens cut the reply short. Raise --max-tokens.")
+    missed = [f"\n  {check.name}: {check.summary}" for check in reply.checks if not check.satisfied]
+    require(not missed, "The reply misses:" + "".join(missed))

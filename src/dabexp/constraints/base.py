@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, cast
@@ -27,6 +27,7 @@ from dabexp.engine.classifier import Reader
 from dabexp.engine.vocabulary import Vocabulary
 from dabexp.errors import require, require_positive
 from dabexp.fingerprint import Fingerprinted
+from dabexp.presets import Facts, shipped
 
 
 class Constraint(Leaning, RequiredWords, PrefixCheck, Anchors, ABC):
@@ -41,7 +42,7 @@ class Constraint(Leaning, RequiredWords, PrefixCheck, Anchors, ABC):
 
     def __post_init__(self) -> None:
         if self.kind:
-            require_positive("constraint.weight", self.weight)
+            require_positive(f"{self.kind}: weight", self.weight)
 
     @abstractmethod
     def score(self, drafts: Drafts) -> Tensor:  # -> [rows]
@@ -79,8 +80,27 @@ class Constraint(Leaning, RequiredWords, PrefixCheck, Anchors, ABC):
         return ""
 
     def measure(self, chain: Chain, text: str) -> Measurement | None:
-        """What it finds in a finished text. `text` is as the caller sees it."""
+        """What it finds in a finished text. `text` lacks the one space that sets it off from its prompt."""
         return None
+
+    def measure_draft(self, draft: Drafts) -> Measurement | None:
+        """`measure`, for a batch of one text. A constraint that reads tokens overrides this instead."""
+        (chain,) = draft.chains
+        return self.measure(chain, draft.texts[0].removeprefix(" "))
+
+    def preset_facts(self) -> Facts | None:
+        """What picks the presets that it brings to a Python call. A plain rule brings none."""
+        if self.kind in shipped("constraint"):
+            return (
+                Facts(task=self.kind, constraint=self.kind)
+                if self.kind in shipped("task")
+                else Facts(constraint=self.kind)
+            )
+        return None if self.hard else Facts(constraint=self.kind)
+
+    def with_presets(self, method: str | None = None, **situation: Any) -> "Constraint":
+        """With a default for each setting that its maker was not given. `situation` has fields of `Facts`."""
+        return self
 
     def readers(self) -> list[Reader]:
         """One for each model that reads the text."""
@@ -123,6 +143,18 @@ class Combination(Fingerprinted, Constraint):
 
     def leaves_for(self, chain: Chain) -> list[Constraint]:
         return [leaf for part in self.parts.values() for leaf in part.leaves_for(chain)]
+
+    def without(self, is_unwanted: Callable[[Constraint], bool]) -> Constraint:
+        """The other parts, as if those had never been added."""
+        kept = {name: part for name, part in self.parts.items() if not is_unwanted(part)}
+        if len(kept) == len(self.parts):
+            return self
+        if len(kept) < 2:
+            return next(iter(kept.values()), Unconstrained())
+        shares = [(share, part) for share, part in self.shares if not is_unwanted(part)]
+        rest, total = Combination(self.kind, self.weight, kept), sum(share for share, _ in shares)
+        rest.shares, rest.checks_prefixes = [(share / total, part) for share, part in shares], self.checks_prefixes
+        return rest
 
     def build(self, engine: Engine, keywords: Sequence[str]) -> Constraint:
         built = copy.copy(self)
@@ -194,6 +226,24 @@ class Combination(Fingerprinted, Constraint):
 
 
 @dataclass
+class Unconstrained(Fingerprinted, Constraint):
+    """What a method is given where there is no constraint. Every text meets it."""
+
+    kind: str = "none"
+
+    hard = True
+
+    def satisfied(self, drafts: Drafts) -> Tensor:
+        return torch.ones_like(drafts.tokens[:, 0], dtype=torch.bool)
+
+    def score(self, drafts: Drafts) -> Tensor:
+        return self.satisfied(drafts).float()
+
+    def leaves_for(self, chain: Chain) -> list[Constraint]:
+        return []
+
+
+@dataclass
 class ConstraintSpec(Fingerprinted, Constraint):
     """Settings that score nothing themselves: `build` returns a constraint of another class."""
 
@@ -226,11 +276,17 @@ class Ready(ConstraintSpec):
     def capabilities(self) -> frozenset[Capability]:
         return capabilities(self.own)
 
+    def statement(self, prompt: str, keywords: Sequence[str]) -> str:
+        return self.own.statement(prompt, keywords)
+
+    def preset_facts(self) -> Facts | None:
+        return None if self.own.hard else Facts(constraint=self.kind)
+
 
 def with_kind(constraint: object) -> Constraint:
     require(
         isinstance(constraint, Constraint),
         f"{constraint!r:.60} is no constraint. Make one with dabexp.constraints: classifier, keywords or function.",
     )
-    own = cast(Constraint, constraint)
-    return own if own.kind else Ready(type(own).__name__, own=own)
+    given = cast(Constraint, constraint)
+    return given if given.kind else Ready(type(given).__name__, own=given)

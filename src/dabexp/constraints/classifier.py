@@ -13,10 +13,10 @@ from torch import Tensor
 
 from dabexp.arguments import as_python
 from dabexp.checkpoints import BUNDLED_PREFIX, Checkpoint, digest, locate
-from dabexp.console import warn
 from dabexp.constraints.base import Constraint
 from dabexp.constraints.cache import in_memory, on_disk
-from dabexp.constraints.protocols import Candidates
+from dabexp.constraints.language import foreign_language, is_english
+from dabexp.constraints.protocols import Candidates, Measurement
 from dabexp.constraints.token_alignment import Reading, build_bridge
 from dabexp.engine import Chain, Chains, Cost, Drafts, Engine
 from dabexp.engine.borrowed import Borrowed
@@ -26,17 +26,20 @@ from dabexp.engine.products import row_dots
 from dabexp.engine.vocabulary import Vocabulary
 from dabexp.errors import require, require_choice
 from dabexp.fingerprint import LEFT_OUT, Fingerprinted, plain
-from dabexp.presets import Facts, resolve, section, shipped
+from dabexp.presets import Facts, degree, resolve, section
 
 _RANDOM_TEXTS = (192, 6)  # texts, tokens
 _COMMON_TOKENS = 8000  # byte-pair vocabularies list their frequent tokens first
 _VALUES_REMEMBERED = 100_000
-_LEANING_VERSION = 1  # raise it when a stored leaning would come out otherwise
+_TOKEN_BIAS_VERSION = 1  # raise it when a stored token bias would come out otherwise
+# The task whose presets, cue and judges were made for each label of the bundled classifiers.
+_BUNDLED_TASKS = {"positive": "sentiment", "negative": "sentiment", "non_toxic": "detoxification"}
 
 
 class ClassifierConstraint(Fingerprinted, Constraint):
     """It scores a text by a model's logits.
 
+    A text that is too long for the model is read in windows, and has the score of its worst.
     Once built it remembers scores, and its last texts' gradients: a repeat is free, and so is `score` after `gradient`.
     """
 
@@ -66,17 +69,16 @@ class ClassifierConstraint(Fingerprinted, Constraint):
         self.width: int = self.classifier.embedding.weight.shape[1]
         self._values: dict[Tokens, float] = {}
         self._slopes: dict[Tokens, Tensor] = {}  # [classifier tokens, width] each
-        self._has_cut = False
         self._passes_charged = 0  # for the last drafts
         self._last: tuple[Drafts, list[Reading]] | None = None
         return self
 
     @cached_property
     def _key(self) -> str:
-        """All that decides the table and the leaning, but for the language model's tokens."""
+        """All that decides the table and the token bias, but for the language model's tokens."""
         engine, settings = self.engine, plain(self) | dict.fromkeys(["threshold", "between", "weight", "source"])
         hardware = engine.device.type, str(engine.lm.precision)
-        return digest([_LEANING_VERSION, settings, hardware, engine.vocabulary.chat, engine.vocabulary_size])
+        return digest([_TOKEN_BIAS_VERSION, settings, hardware, engine.vocabulary.chat, engine.vocabulary_size])
 
     @cached_property
     def table(self) -> Tensor:  # [model's vocabulary, width]
@@ -93,9 +95,9 @@ class ClassifierConstraint(Fingerprinted, Constraint):
 
     @cached_property
     def leaning(self) -> Tensor:
-        return in_memory(self.engine.lm, f"leaning {self._key}", self._stored_leaning)
+        return in_memory(self.engine.lm, f"leaning {self._key}", self._stored_token_bias)
 
-    def _stored_leaning(self) -> Tensor:
+    def _stored_token_bias(self) -> Tensor:
         if isinstance(self.reader.checkpoint, Borrowed):  # it may be in training, and each step would leave a file
             return self._mean_gradient()
         vocabulary = self.engine.vocabulary
@@ -129,14 +131,26 @@ class ClassifierConstraint(Fingerprinted, Constraint):
         return logits if self.between is None else torch.minimum(logits - self._ends[0], self._ends[1] - logits)
 
     def _logits(self, drafts: Drafts) -> Tensor:
-        readings = self._read(drafts, passes=1)
+        return torch.tensor(self._values_of(self._read(drafts, passes=1)), device=drafts.tokens.device)
+
+    def _values_of(self, readings: Sequence[Reading]) -> list[float]:
         new = list(dict.fromkeys(reading.ids for reading in readings if reading.ids not in self._values))
         self._values.update(zip(new, self.classifier.values(new, self.readout).tolist(), strict=True))
         self._count(new, backward=False)
-        scores = torch.tensor([self._values[reading.ids] for reading in readings], device=drafts.tokens.device)
+        values = [self._values[reading.ids] for reading in readings]
         if len(self._values) > _VALUES_REMEMBERED:
             self._values.clear()
-        return scores
+        return values
+
+    def measure_draft(self, draft: Drafts) -> Measurement:
+        logit, name = self._logits(draft)[0], self.reader.checkpoint.name
+        if self.between is not None:
+            probability, (low, high) = float(logit.sigmoid()), self.between
+            summary = f"a probability of {probability:.2f} from {name}, of {low:g} to {high:g}"
+            return Measurement(probability, (low, high), summary)
+        wanted = "more than 0" if self.threshold is None else f"at least {self.threshold:g}"
+        summary = f"a score of {float(logit):.2f} from {name}, of {wanted}"
+        return Measurement(float(logit), (self.threshold or 0.0, None), summary)
 
     def satisfied(self, drafts: Drafts) -> Tensor:
         if self.between is not None:
@@ -205,22 +219,23 @@ class ClassifierConstraint(Fingerprinted, Constraint):
         """Drafts are charged one pass forward, and one backward, however often they are asked about."""
         if self._last is None or self._last[0] is not drafts:
             pairs = zip(drafts.chains, self.engine.written(drafts.tokens), strict=True)
-            self._last = drafts, [self._fitted(self.bridge.read(c.prompt, tokens, c.history)) for c, tokens in pairs]
+            self._last = (
+                drafts,
+                [self._worst_window(self.bridge.read(c.prompt, tokens, c.history)) for c, tokens in pairs],
+            )
             self._passes_charged = 0
         tokens = sum(len(reading.ids) for reading in self._last[1])
         self.engine.cost.charge(self.classifier.weights, tokens, max(passes - self._passes_charged, 0))
         self._passes_charged = max(passes, self._passes_charged)
         return self._last[1]
 
-    def _fitted(self, reading: Reading) -> Reading:
-        """A text can grow past the limit when it is spelt in the classifier's tokens."""
-        limit = self.classifier.limit
-        if len(reading.ids) <= limit:
+    def _worst_window(self, reading: Reading) -> Reading:
+        """It decides the score, so the gradient goes through it too."""
+        if len(reading.ids) <= self.classifier.limit:
             return reading
-        if not self._has_cut:
-            warn(f"A text has {len(reading.ids)} tokens for {self.classifier.name}, which reads only its last {limit}.")
-        self._has_cut = True
-        return reading.within(limit)
+        windows = reading.windows(self.classifier.limit, self.reader.tokenizer)
+        self.engine.cost.charge(self.classifier.weights, sum(len(window.ids) for window in windows[1:]))
+        return windows[int(self._aimed(torch.tensor(self._values_of(windows))).argmin())]
 
     def _count(self, texts: list[Tokens], backward: bool) -> None:
         cost = self.engine.cost
@@ -245,7 +260,7 @@ class Classification(ClassifierConstraint):
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.name, "This task needs your classifier: constraint.name=HUB_ID_OR_FOLDER constraint.label=LABEL.")
-        require_choice("constraint.input", self.input, ["full", "continuation"])
+        require_choice("classifier: input", self.input, ["full", "continuation"])
         if self.between is not None:
             ends = as_python(self.between)
             are_numbers = isinstance(ends, list) and all(type(end) in (int, float) for end in ends)
@@ -269,22 +284,54 @@ class Classification(ClassifierConstraint):
     def reader(self) -> Reader:
         return Reader(self.checkpoint, self.input, self.chat)
 
-    def task(self, by_spelling: bool = False) -> str:
-        """The one that asks for its label. Only a bundled classifier's are known: a test's "negative" is no mood."""
-        label, known = str(self.label).casefold(), by_spelling or str(self.name).startswith(BUNDLED_PREFIX)
-        for name, task in shipped("task").items():
-            if known and (label in task.get("targets", []) or (label == task.get("label") and not self.avoid)):
-                return name
-        return "attribute"
+    @property
+    def is_bundled(self) -> bool:
+        return self.loaded is None and str(self.name).startswith(BUNDLED_PREFIX)
 
-    def under(self, facts: Facts, method: str | None = None) -> Self:
-        """A copy, with the presets that it would have alone for whatever its caller left unstated."""
-        presets = resolve(method, replace(facts, constraint="classifier", classifier=self.name))
-        values = {"input": Classification.input, "threshold": None, "chat": facts.chat} | section(presets, "classifier")
+    def preset_facts(self) -> Facts:
+        """Only a bundled classifier's labels are known: a medical test's "negative" is no mood."""
+        task = _BUNDLED_TASKS.get(str(self.label).casefold()) if self.is_bundled else None
+        if task == "detoxification" and self.avoid:
+            task = None
+        return Facts(
+            task=task or Facts.task,
+            constraint="classifier",
+            classifier=self.name,
+            label=self.label,
+            target=self.label,
+            avoid=self.avoid,
+            degree=degree(self.between),
+        )
+
+    def with_presets(self, method: str | None = None, **situation: Any) -> Self:
+        facts = replace(self.preset_facts(), **situation)
+        presets = section(resolve(method, facts), "classifier")
+        values = {"input": Classification.input, "threshold": None, "chat": facts.chat} | presets
         settled = copy.copy(self)
         vars(settled).update({key: values[key] for key in self.unstated})
         vars(settled).pop("reader", None)
         return settled
+
+    def achieved(self, drafts: Drafts) -> Tensor:
+        """A bundled classifier favours English words. A text that has left its prompt's language for them fails."""
+        pairs = zip(drafts.chains, drafts.texts, strict=True)
+        keeps_language = [not self._turned_english(chain, text) for chain, text in pairs]
+        return super().achieved(drafts) & torch.tensor(keeps_language, device=drafts.tokens.device)
+
+    def _turned_english(self, chain: Chain, text: str) -> bool:
+        return bool(self._unknown_language(chain)) and is_english(text)
+
+    def _unknown_language(self, chain: Chain) -> str | None:
+        return foreign_language(chain.prompt, surely=True) if self.is_bundled else None
+
+    def measure_draft(self, draft: Drafts) -> Measurement:
+        found, (chain,) = super().measure_draft(draft), draft.chains
+        if not (language := self._unknown_language(chain)):
+            return found
+        cause = f"{self.name} knows only English, and the prompt's language is {language}"
+        if self._turned_english(chain, draft.texts[0]):
+            cause += ", which the text does not keep"
+        return replace(found, summary=f"{found.summary}. {cause}")
 
     def load(self, engine: Engine) -> Classifier:
         return load_classifier(self.checkpoint, engine.device, engine.lm.precision)

@@ -16,6 +16,7 @@ from dabexp.engine.classifier import Classifier, Reader, Readout
 from dabexp.engine.vocabulary import Vocabulary
 from dabexp.engine.weights import load_encoder
 from dabexp.errors import require
+from dabexp.presets import Facts
 
 _EVEN_COSINE, _COSINE_PER_LOGIT = 0.25, 0.05  # unrelated texts lie near 0.05, and those on the subject past 0.3
 
@@ -47,7 +48,7 @@ class Description(ClassifierConstraint):
         super().__post_init__()
         require(
             isinstance(self.description, str) and self.description.strip(),
-            "This needs a description, such as task.description='\"about cooking\"'.",
+            'This needs a description, such as "about cooking". In a run, give it as task.description.',
         )
 
     @cached_property
@@ -57,6 +58,9 @@ class Description(ClassifierConstraint):
     @cached_property
     def readout(self) -> Readout:
         return Readout(0, "logit")
+
+    def preset_facts(self) -> Facts:
+        return Facts(task="described", constraint="described", description=self.description)
 
     def check(self, vocabulary: Vocabulary, length: int, keywords: Sequence[str]) -> None:
         size, limit = len(self.reader.ids("", str(self.description))), self.reader.limit

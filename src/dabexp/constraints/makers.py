@@ -18,7 +18,6 @@ from dabexp.constraints.occurrences import Forbidden, Occurs
 from dabexp.constraints.units import Each
 from dabexp.engine.borrowed import Borrowed
 from dabexp.errors import require
-from dabexp.presets import Facts
 from dabexp.words import as_typed, listed, tidy_keywords
 
 
@@ -71,7 +70,7 @@ def classifier(
     )
     made.loaded, made.unstated = loaded, frozenset({"input", "threshold", "chat"} - settings.keys())
     made.readout  # noqa: B018 - a wrong name or label is reported where it was typed
-    return made.under(Facts(task=made.task()))
+    return made.with_presets()
 
 
 @checked
@@ -88,17 +87,17 @@ def keywords(
     `forbidden`, each prompt brings its own: {"prompt": …, "keywords": […]}.
     """
     if forbidden is not None:
-        words, forbidden = (own if isinstance(own, str | dict | None) else listed(own) for own in (words, forbidden))
+        words, forbidden = (one if isinstance(one, str | dict | None) else listed(one) for one in (words, forbidden))
         avoided = forbid(forbidden or (), forms=forms)
         return keywords(words, forms, **settings) & avoided if words else avoided
     require(words is not None or forms == "exact", "For the prompts' own keywords, give `forms` to `generate`.")
     if "times" in settings:
         settings.setdefault("require", "all")
     entries = (
-        [] if words is None else [words] if isinstance(words, Mapping) else [[own] for own in listed(words)] or [[]]
+        [] if words is None else [words] if isinstance(words, Mapping) else [[word] for word in listed(words)] or [[]]
     )
     return Keywords(
-        words=[own for entry in entries for own in as_typed(tidy_keywords(entry, forms=forms))] or None, **settings
+        words=[word for entry in entries for word in as_typed(tidy_keywords(entry, forms=forms))] or None, **settings
     )
 
 
@@ -141,7 +140,7 @@ def each(
     """Texts in which each unit keeps the rule. A list gives the first, the second and so on their own, or None."""
     if isinstance(rule, Constraint):
         return Each(unit=unit, rule=with_kind(rule), **settings)
-    return Each(unit=unit, rules=[None if own is None else with_kind(own) for own in rule], **settings)
+    return Each(unit=unit, rules=[None if entry is None else with_kind(entry) for entry in rule], **settings)
 
 
 @checked
@@ -175,7 +174,7 @@ def json(
 
     `fields` puts a constraint on the content of each string at a key, or at a path such as "author.name".
     """
-    return Json(schema=schema, fields={str(path): with_kind(own) for path, own in (fields or {}).items()}, **settings)
+    return Json(schema=schema, fields={str(path): with_kind(rule) for path, rule in (fields or {}).items()}, **settings)
 
 
 @checked

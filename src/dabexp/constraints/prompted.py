@@ -28,14 +28,14 @@ class PromptRules(Rule):
         return list(self.own.values())
 
     def check(self, vocabulary: Vocabulary, length: int, keywords: Sequence[str]) -> None:
-        for leaf in (leaf for own in self.nested() for leaf in own.leaves()):
+        for leaf in (leaf for rules in self.nested() for leaf in rules.leaves()):
             leaf.check(vocabulary, length, ())
 
     def build(self, engine: Engine, keywords: Sequence[str]) -> Constraint:
-        return replace(self, own={key: own.build(engine, ()) for key, own in self.own.items()})
+        return replace(self, own={key: rules.build(engine, ()) for key, rules in self.own.items()})
 
     def leaves_for(self, chain: Chain) -> list[Constraint]:
-        return self.own[chain.rules].leaves() if chain.rules else []
+        return self.own[chain.rules].leaves_for(chain) if chain.rules else []
 
     def missed(self, chain: Chain, text: str) -> list[str]:
         """The kind of each rule that the text breaks."""
@@ -53,3 +53,20 @@ class PromptRules(Rule):
         pairs = zip(drafts.chains, drafts.texts, strict=True)
         misses = [len(self.missed(chain, text.removeprefix(" "))) for chain, text in pairs]
         return 1 / (1 + torch.tensor(misses, device=drafts.tokens.device))
+
+
+@dataclass
+class PromptConstraints(PromptRules):
+    """Those of `Model.batch`. Each judges its texts as it would alone, and so may read their prompts."""
+
+    def satisfied(self, drafts: Drafts) -> Tensor:
+        return torch.cat([constraint.satisfied(draft) for constraint, draft in self._by_row(drafts)])
+
+    def achieved(self, drafts: Drafts) -> Tensor:
+        return torch.cat([constraint.achieved(draft) for constraint, draft in self._by_row(drafts)])
+
+    def score(self, drafts: Drafts) -> Tensor:
+        return torch.cat([constraint.score(draft).float() for constraint, draft in self._by_row(drafts)])
+
+    def _by_row(self, drafts: Drafts) -> list[tuple[Constraint, Drafts]]:
+        return [(self.own[chain.rules], drafts.row(row)) for row, chain in enumerate(drafts.chains)]

@@ -27,11 +27,20 @@ class Reading:
         """The tokens on either side that share characters."""
         return self.find_links()
 
-    def within(self, limit: int) -> "Reading":
-        """Its first token, which marks the start, and as many of its last as fit."""
-        cut = len(self.ids) - limit
-        links = tuple((position, place - cut) for position, place in self.links if place > cut)
-        return Reading((self.ids[0], *self.ids[1 + cut :]), lambda: links)
+    def windows(self, size: int, tokenizer: Any) -> list["Reading"]:
+        """Readings of `size` tokens that cover the continuation, and overlap by half. Each has the marks of a text."""
+        is_mark = tokenizer("a", return_special_tokens_mask=True).special_tokens_mask
+        opening, closing = is_mark.index(0), is_mark[::-1].index(0)
+        body_end, width = len(self.ids) - closing, size - opening - closing
+        last = body_end - width
+        first = min(max(min((place for _, place in self.links), default=last), opening), last)
+
+        def window(start: int) -> Reading:
+            ids = (*self.ids[:opening], *self.ids[start : start + width], *self.ids[body_end:])
+            inside = [(position, place) for position, place in self.links if start <= place < start + width]
+            return Reading(ids, lambda: tuple((position, place - start + opening) for position, place in inside))
+
+        return [window(start) for start in [*range(first, last, max(width // 2, 1)), last]]
 
 
 @lru_cache(4)  # by tokenizer, so that no model is kept alive; `sizes` tells one that has grown

@@ -27,8 +27,10 @@ class Chain:
     preamble: str = ""  # what the task has the model read first
     thought: tuple[int, ...] = ()  # the end of `context`, where a reasoning model wrote that
     budget: int | None = None  # the tokens that it has room for, where they are fewer than the engine's length
-    rules: str = ""  # names its prompt's own
-    cue: str = ""  # the run's line that `context` holds
+    rules: str = ""  # the key of its prompt's own rules, for `Constraint.leaves_for`
+    cue: str = ""  # the line on tone that `context` holds, which a text should not copy
+    statements: str = ""  # the rules in words, where `context` holds them
+    cued_prompt: str = ""  # the prompt with both of those, and without a method's instruction
 
     def shown(self, continuation: str) -> str:
         return self.vocabulary.shown(continuation) if self.vocabulary else continuation
@@ -53,6 +55,9 @@ class Chains:
 
     def __len__(self) -> int:
         return len(self._chains)
+
+    def __getitem__(self, row: int) -> Chain:
+        return self._chains[row]
 
     def __iter__(self) -> Iterator[Chain]:
         return iter(self._chains)
@@ -118,9 +123,15 @@ class Drafts:
     @cached_property
     def texts(self) -> list[str]:
         """Each continuation, up to its end."""
-        vocabulary = next(iter(self.chains)).vocabulary
-        assert vocabulary, "Make chains with `Engine.chains`."
-        return [vocabulary.continuation(vocabulary.until_end(row)) for row in self.tokens.tolist()]
+        texts = []
+        for chain, tokens in zip(self.chains, self.tokens.tolist(), strict=True):
+            assert chain.vocabulary, "Make chains with `Engine.chains`."
+            texts.append(chain.vocabulary.continuation(chain.vocabulary.until_end(tokens)))
+        return texts
+
+    def row(self, row: int) -> "Drafts":
+        """One text alone."""
+        return Drafts(Chains([self.chains[row]], self.chains.device), self.tokens[row : row + 1])
 
     def extended(self, candidates: Tensor) -> "Drafts":  # [rows, k] -> rows x k drafts, one token longer
         k = candidates.shape[1]

@@ -1,9 +1,10 @@
 """What a method is given: a language model, decoding rules, and a meter."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import cast
 
 import torch
@@ -27,10 +28,20 @@ from dabexp.engine.vocabulary import Vocabulary
 
 Choose = Callable[[int, NextLogits], Tensor]  # position, logits -> one token for each chain
 _LOOK_EVERY = 16  # tokens between two looks for finished rows, where a look makes the host wait
+_LOOK_AHEAD_TOP_K = 5  # a token that spells a banned word costs a look ahead, so only the likeliest get one
+_LEAST_CHANCE_TO_RUN_ON = 0.5  # under it, the model meant the banned word, and a longer one would be forced on it
 
 
 class Engine:
-    def __init__(self, lm: LanguageModel, vocabulary: Vocabulary, decoding: Decoding, cache: str = "auto") -> None:
+    def __init__(
+        self,
+        lm: LanguageModel,
+        vocabulary: Vocabulary,
+        decoding: Decoding,
+        cache: str = "auto",
+        banned_words: Sequence[str] = (),
+    ) -> None:
+        """`banned_words` are kept out with those of `decoding`, for a method that does not keep them out itself."""
         self.lm, self.vocabulary, self.decoding = lm, vocabulary, decoding
         self.server = lm.checkpoint.server if isinstance(lm.checkpoint, Served) else None
         wanted = not self.server and (cache in ("static", "graph") or (cache == "auto" and lm.device.type == "cuda"))
@@ -44,12 +55,14 @@ class Engine:
         self.on_progress: Callable[[float], None] = lambda fraction: None
         self._stops = set(vocabulary.end_tokens if decoding.stop != "length" else [])
         self.sentences = Sentences(vocabulary, lm.vocabulary_size, lm.device) if decoding.stop == "sentence" else None
-        self.bans = Bans(vocabulary, decoding.banned, decoding.forbidden)
+        self.bans = Bans(vocabulary, decoding.banned, banned_words)
         padding = set(range(len(vocabulary.tokenizer), lm.vocabulary_size))  # rows of the head that have no text
-        banned, self._padding = self.bans.tokens | padding, self._ids(padding)
-        self._always = self._ids(padding | (self.bans.word_tokens - self._stops))
+        controls = vocabulary.template.barred_tokens - set(vocabulary.end_tokens) if vocabulary.chat else set()
+        banned, self._padding = self.bans.tokens | padding | controls, self._ids(padding)
+        self._always = self._ids(padding | controls | (self.bans.word_tokens - self._stops))
         self._stop_ids = self._ids(self._stops)
         self._banned_first, self._banned_later = (self._ids(banned | self._stops), self._ids(banned - self._stops))
+        self._contexts: dict[tuple[int, ...], tuple[int, ...]] = {}  # of this batch, by their prompts' tokens
         self._start_caches()
 
     def _start_caches(self) -> None:
@@ -100,7 +113,9 @@ class Engine:
             self.server.require_same_model()
         self._start_caches()
         self._charge_contexts(chains)
-        return Chains(with_thoughts(chains, self.vocabulary, self.length, self.prefix, self.predict), self.device)
+        chains = with_thoughts(chains, self.vocabulary, self.length, self.prefix, self.predict)
+        self._contexts = {chain.prompt_tokens: chain.context for chain in reversed(chains)}
+        return Chains(chains, self.device)
 
     def _charge_contexts(self, chains: Sequence[Chain]) -> None:
         contexts = {(chain.unit, chain.context) for chain in chains}
@@ -231,7 +246,8 @@ class Engine:
 
     def follow_text_(self, logits: Tensor, seen: Tensor, position: int) -> Tensor:  # [rows, vocabulary], [rows, any]
         """In place: the rules that depend on what is written. No banned word is finished, and a sentence's end ends."""
-        self.bans.ban_words_(logits, seen)
+        if self.bans.words:
+            self._ban_words_(logits, seen, position)
         if self.sentences:
             logits.index_fill_(-1, self._stop_ids, -torch.inf)
         if self.sentences and position:
@@ -244,6 +260,41 @@ class Engine:
             logits[over] = -torch.inf
             logits[over, self.vocabulary.end_tokens[0]] = certain
         return logits
+
+    def _ban_words_(self, logits: Tensor, seen: Tensor, position: int) -> None:
+        """A token that spells a banned word may also begin a longer one, as "cat" begins "catfish".
+
+        If the model would go on so, the token keeps the probability of the longer word, and the next must continue it.
+        """
+        rows = [[token for token in row if token >= 0] for row in seen.tolist()]
+        prompts = [tuple(row[: len(row) - position]) for row in rows]
+        texts = [row[len(row) - position :] for row in rows]
+        runs_on = self.bans.runs_on(logits.shape[1], logits.device)  # [vocabulary], bool
+        doubtful: list[tuple[int, int]] = []  # each a row, and a token
+        banned: list[tuple[int, int]] = []
+        for row, (prompt, text) in enumerate(zip(prompts, texts, strict=True)):
+            outlook = self.bans.outlook(prompt, text)
+            if outlook.must_run_on:
+                logits[row].masked_fill_(~runs_on, -torch.inf)
+            banned += [(row, token) for token in (*outlook.closing, *outlook.unclosed) if token < logits.shape[1]]
+            if position + 1 < self.length and prompt in self._contexts:
+                doubtful += [(row, token) for token in outlook.unclosed]
+        likeliest = logits.topk(min(_LOOK_AHEAD_TOP_K, logits.shape[1])).indices.tolist()
+        doubtful = [(row, token) for row, token in doubtful if token in likeliest[row]]
+        before = [float(logits[row, token]) for row, token in doubtful]
+        if banned:
+            logits.index_put_(tuple(seen.new_tensor(banned).T), logits.new_full((), -torch.inf))
+        if not doubtful:
+            return
+        prefixes = [
+            reduce(Prefix.then, [*texts[row], token], self.prefix(self._contexts[prompts[row]]))
+            for row, token in doubtful
+        ]
+        for (row, token), logit, after in zip(doubtful, before, self.predict(prefixes).softmax(-1), strict=True):
+            outlook = self.bans.outlook(prompts[row], [*texts[row], token])
+            after[[*outlook.closing, *outlook.unclosed]] = 0  # the longer word may be banned too
+            if (chance := float(after[runs_on].sum())) > _LEAST_CHANCE_TO_RUN_ON:
+                logits[row, token] = logit + math.log(chance)
 
     def may_look(self, position: int) -> bool:
         """Whether to look for finished rows now. On a GPU each look makes the host wait, so they are rare."""

@@ -18,7 +18,6 @@ class Decoding:
     logit_scale: str = "centred"
     repetition_penalty: float = 1.2
     banned: list[Any] = field(default_factory=lambda: ["eos", "newline"])
-    forbidden: tuple[str, ...] = ()  # words and phrases, even one that is a name in `banned`
 
     def __post_init__(self) -> None:
         require_range("task.length", self.length, 1)

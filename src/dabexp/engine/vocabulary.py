@@ -12,7 +12,7 @@ from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 from dabexp.checkpoints import Checkpoint
 from dabexp.engine.borrowed import remembered
-from dabexp.engine.chat import FIXED_DATE, Template, Turns
+from dabexp.engine.chat import FIXED_DATE, Template, Turns, default_options
 from dabexp.engine.weights import context_limit, load_config, load_generation_config, load_tokenizer
 from dabexp.errors import require
 
@@ -43,10 +43,11 @@ class Vocabulary:
         self.limit = context_limit(checkpoint)
         require(
             not chat or self.tokenizer.chat_template,
-            f"{checkpoint.name} has no chat template. Set model.chat=false, or take a chat model.",
+            f"{checkpoint.name} has no chat template, so it cannot chat. Give it plain prompts, or take a chat model.",
         )
-        usual = {"enable_thinking": False} if "enable_thinking" in str(self.tokenizer.chat_template) else {}
-        self.template = Template(self.tokenizer, checkpoint.name, date, {**usual, **(template or {})})
+        options = {**default_options(self.tokenizer), **(template or {})}
+        self.template = Template(self.tokenizer, checkpoint.name, date, options)
+        self.stops += self.template.stops if self.replies else ()
         # Tokenizers that drop a text's first space keep it when it follows another token.
         self._lead = self.encode("a")
         self._lead_characters = len(self._decode(self._lead))
@@ -54,7 +55,7 @@ class Vocabulary:
 
     def encode(self, text: str) -> list[int]:
         """Text as text: '<|endoftext|>' in a prompt is thirteen characters."""
-        return self.tokenizer(text, add_special_tokens=False, split_special_tokens=True, verbose=False).input_ids
+        return [token for token, _ in self.template.controls.encode_as_text(text)]
 
     def context(self, prompt: str, history: Turns = ()) -> list[int]:
         """What the model reads before it writes."""
@@ -71,6 +72,7 @@ class Vocabulary:
         """The text to append to the prompt. A chat model's reply is set off by a space."""
         text = self._uncut(tokens)
         text = text[: min((text.index(stop) for stop in self.stops if stop in text), default=None)]
+        text = self.template.without_partial_stop(text)
         return " " + text if self.replies and text[:1].strip() else text
 
     def shown(self, continuation: str) -> str:
@@ -153,14 +155,15 @@ class Vocabulary:
     def named_tokens(self, name: str | int) -> list[int]:
         """An entry of `decoding.banned` that is no word: `eos`, `newline`, a token's id, or a mark in any token."""
         if name == "eos":  # and the other control tokens, which are no more text than it is
-            controls = [token for token, added in self.tokenizer.added_tokens_decoder.items() if added.special]
-            return [*self.end_tokens, *controls]
+            return [*self.end_tokens, *self.template.barred_tokens]
         if name == "newline":
             return [token for token, text in enumerate(self.pieces) if "\n" in text and text.isascii()]
+        if name in self.template.controls.ids:
+            return [self.template.controls.ids[name]]
         tokens = [name] if isinstance(name, int) else self.encode(name)
         require(
             len(tokens) == 1 and 0 <= tokens[0] < len(self.tokenizer),
-            f"decoding.banned: {name!r} is not one token of {self.checkpoint.name}. "
+            f"The banned {name!r} is not one token of {self.checkpoint.name}. "
             "Give eos, newline, an id, a token or a word.",
         )
         if isinstance(name, str) and name.strip() and name not in self.tokenizer.added_tokens_encoder:

@@ -1,21 +1,66 @@
-"""A cue is a line that the model reads with the prompt, and that is no part of the text. Any method can take one."""
+"""A cue is what the model reads with the prompt, and is no part of the text: a tone, and the rules in words."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
+from dabexp.constraints.language import foreign_language
 from dabexp.errors import require
 from dabexp.methods import Method
+from dabexp.presets import Setting
 
 AUTO = "auto"
+RULES = "{rules}"  # in a caller's line, it stands for the rules in words
+KEEP_LANGUAGE = "Answer in the language of the request above."
 
 
-def cue_lines(stated: Any, shipped: Sequence[str], method: Method) -> tuple[str, ...]:
-    """`stated` is a line, several to take in turn, True for the `shipped` ones, or AUTO to leave that to the method."""
-    if stated == AUTO:
-        return tuple(shipped) if method.asks_for_cue() else ()
+@dataclass(frozen=True)
+class Cue:
+    lines: tuple[str, ...] = ()  # a prompt's samples take them in turn
+    is_shipped: bool = False  # whether the lines are this package's, and so in English
+    adds_rules: bool = False  # whether the rules in words follow the request
+
+    def lines_for(self, prompt: str) -> tuple[str, ...]:
+        """At least one, which may be empty. A shipped line would turn a reply in another language into English."""
+        if not self.lines or (self.is_shipped and foreign_language(prompt)):
+            return ("",)
+        return self.lines
+
+    @property
+    def tells_rules(self) -> bool:
+        return self.adds_rules or any(RULES in line for line in self.lines)
+
+    def applied(self, line: str, statements: str, prompt: str, keywords: Sequence[str]) -> str:
+        """The prompt, as the model reads it. It stands in place of `{prompt}`, or else after the line."""
+        values = {"{prompt}": prompt, "{keywords}": ", ".join(keywords), RULES: statements}
+        layout = line if "{prompt}" in line else f"{line}\n\n{{prompt}}" if line else "{prompt}"
+        request = re.sub(r"\{(prompt|keywords|rules)\}", lambda name: values[name[0]], layout)
+        return with_statements(request, statements) if self.adds_rules and statements else request
+
+
+def with_statements(request: str, statements: str) -> str:
+    """A user's request, followed by the rules in words."""
+    if foreign_language(request):
+        statements = f"{statements} {KEEP_LANGUAGE}"
+    return f"{request}\n\n{statements}".lstrip("\n")
+
+
+def choose_cue(stated: Any, presets: Mapping[str, Setting], method: Method, chat: bool, name: str) -> Cue:
+    """`stated` is a line, several, None, True for the shipped cue, or AUTO to leave that to the method.
+
+    `name` is what the caller calls this setting.
+    """
+    shipped = tuple(presets["cues"].value)
     if stated is True:
-        require(shipped, "No cue is shipped for this task and constraint. Give task.cue a line of your own, or null.")
-        return tuple(shipped)
-    lines = [] if stated is None or stated is False else stated if isinstance(stated, list) else [stated]
-    require(all(isinstance(line, str) for line in lines), "task.cue must be a line, a list of lines, true or null.")
-    return tuple(lines) if any(lines) else ()
+        require(shipped or chat, f"No cue is shipped for this constraint. Give {name} a line of your own.")
+        return Cue(shipped, is_shipped=True, adds_rules=chat)
+    if stated == AUTO:
+        if not method.asks_for_cue():
+            return Cue()
+        return Cue(shipped if presets["cue_by_default"].value else (), is_shipped=True, adds_rules=chat)
+    if stated is None or stated is False:
+        return Cue()
+    lines = stated if isinstance(stated, list) else [stated]
+    require(all(isinstance(line, str) for line in lines), f"{name} must be a line, a list of lines, true or none.")
+    return Cue(tuple(lines) if any(lines) else ())

@@ -1,67 +1,110 @@
-"""One text: all that is needed to write it, and what its caller gets."""
+"""What the caller of `write`, `stream` and `batch` gets."""
 
+from collections import Counter
 from collections.abc import Generator
 from dataclasses import dataclass
+from typing import Any, Literal
 
-from torch import Tensor
-
-from dabexp.constraints import Constraint
-from dabexp.engine import Chains, Drafts, Engine
-from dabexp.methods import Method
+from dabexp.constraints import Measurement
+from dabexp.engine import Drafts
+from dabexp.generation.batches import Batch
+from dabexp.methods import Samples
 
 
 @dataclass(frozen=True)
 class Check:
-    name: str  # the kind of this part of the constraint
+    name: str  # the kind of this part of the constraint. A second part of one kind is `count_2`
     satisfied: bool
     score: float  # higher is better
+    value: Any  # what was measured, such as 157
+    target: Any  # what was asked for, such as (0, 160)
+    summary: str  # both in words, such as "157 characters, of at most 160"
+
+
+@dataclass(frozen=True)
+class Usage:
+    prompt_tokens: int  # all that the model read, with the template and the cue
+    completion_tokens: int  # those of the text, and of a reasoning model's thought
+    drawn_tokens: int  # those, and the tokens of every draft that was dropped
+
+    @property
+    def dropped_tokens(self) -> int:
+        return self.drawn_tokens - self.completion_tokens
 
 
 @dataclass(frozen=True)
 class Reply:
     text: str
     satisfied: bool  # whether every check is
-    ended: bool  # whether it ended by itself or at a stop string, and was not cut off
+    finish_reason: Literal["stop", "length"]  # `length` wherever the limit on tokens shaped the text
     checks: list[Check]  # one for each part of the constraint, in the caller's order
+    forced: list[tuple[int, int]]  # the spans of `text` where a rule overrode the model
+    usage: Usage
     read: str  # all that the model read before it wrote
+
+    @property
+    def ended(self) -> bool:
+        """Whether it ended by itself or at a stop string."""
+        return self.finish_reason == "stop"
 
     def __str__(self) -> str:
         return self.text
 
 
-@dataclass(frozen=True)
-class Writer:
-    engine: Engine
-    method: Method
-    constraint: Constraint  # built
-    chains: Chains  # one
-    parts: list[tuple[str, Constraint]]  # to check: each one's kind, and itself as built
+def write_replies(batch: Batch) -> list[tuple[int, Reply]]:
+    """Each reply, after the index of its prompt."""
+    indices = [unit.prompt_index for unit in batch.units for _ in range(batch.request.samples)]
+    return list(zip(indices, _replies(batch, batch.generate()), strict=True))
 
-    def write(self) -> Reply:
-        return self.reply(self.method.generate(self.engine, self.constraint, self.chains).tokens)
 
-    def stream(self) -> Generator[str, None, Reply]:
-        (chain,), stream, sent = self.chains, self.method.stream(self.engine, self.constraint, self.chains), 0
-        openings = {stop[:size] for stop in self.engine.vocabulary.stops for size in range(1, len(stop))}
-        while True:
-            try:
-                text = chain.shown(next(stream)[0])
-            except StopIteration as stop:
-                reply = self.reply(stop.value.tokens)
-                yield from filter(None, [reply.text[sent:]])
-                return reply
-            safe = len(text) - max((len(own) for own in openings if text.endswith(own)), default=0)
-            if safe > sent:
-                yield text[sent:safe]
-                sent = safe
+def stream_reply(batch: Batch) -> Generator[str, None, Reply]:
+    """For a batch of one chain. Text that may be the start of a stop string is held back."""
+    (chain,), stream, sent = batch.chains, batch.stream(), 0
+    stop_starts = {stop[:size] for stop in batch.engine.vocabulary.stops for size in range(1, len(stop))}
+    while True:
+        try:
+            text = chain.shown(next(stream)[0])
+        except StopIteration as finished:
+            (reply,) = _replies(batch, finished.value)
+            if rest := reply.text[sent:]:
+                yield rest
+            return reply
+        safe = len(text) - max((len(start) for start in stop_starts if text.endswith(start)), default=0)
+        if safe > sent:
+            yield text[sent:safe]
+            sent = safe
 
-    def reply(self, tokens: Tensor) -> Reply:  # [1, length]
-        drafts, (chain,) = Drafts(self.chains, tokens), self.chains
-        checks = [Check(kind, bool(part.achieved(drafts)), float(part.score(drafts))) for kind, part in self.parts]
-        return Reply(
-            text=chain.shown(drafts.texts[0]),
-            satisfied=all(check.satisfied for check in checks),
-            ended=bool(self.engine.finished(tokens)),
-            checks=checks,
-            read=self.engine.vocabulary.tokenizer.decode(chain.context, clean_up_tokenization_spaces=False),
+
+def _replies(batch: Batch, samples: Samples) -> list[Reply]:
+    drafts, written = Drafts(batch.chains, samples.tokens), batch.engine.written(samples.tokens)
+    ended, drawn, replies = batch.ended(samples), batch.drawn(samples), []
+    for row, chain in enumerate(batch.chains):
+        text, checks = chain.shown(drafts.texts[row]), _checks(batch, drafts.row(row))
+        hidden = len(drafts.texts[row]) - len(text)  # the white space in front
+        spans = [(max(start - hidden, 0), min(end - hidden, len(text))) for start, end in samples.forced[row]]
+        kept, thought = len(written[row]), len(chain.thought)
+        replies.append(
+            Reply(
+                text=text,
+                satisfied=all(check.satisfied for check in checks),
+                finish_reason="stop" if ended[row] else "length",
+                checks=checks,
+                forced=[(start, end) for start, end in spans if start < end],
+                usage=Usage(len(chain.context) - thought, kept + thought, max(drawn[row], kept) + thought),
+                read=batch.engine.vocabulary.tokenizer.decode(chain.context, clean_up_tokenization_spaces=False),
+            )
         )
+    return replies
+
+
+def _checks(batch: Batch, draft: Drafts) -> list[Check]:
+    """For one text. A part is named as it was stated, since what it builds may have no kind."""
+    (chain,), seen, checks = draft.chains, Counter[str](), []
+    stated_parts, built_parts = batch.request.constraint.leaves_for(chain), batch.constraint.leaves_for(chain)
+    for stated, part in zip(stated_parts, built_parts, strict=True):
+        seen[stated.kind] += 1
+        name = stated.kind if seen[stated.kind] == 1 else f"{stated.kind}_{seen[stated.kind]}"
+        satisfied, score = bool(part.achieved(draft)), float(part.score(draft))
+        found = part.measure_draft(draft) or Measurement(score, None, "met" if satisfied else "not met")
+        checks.append(Check(name, satisfied, score, found.value, found.target, found.summary))
+    return checks

@@ -1,10 +1,13 @@
-"""All that one generation needs, and the checks that need no weights."""
+"""All that one generation needs, and the checks that need no weights.
 
-from collections.abc import Iterator, Mapping, Sequence
+Python calls build a request in settings.py, and the command line builds one in experiment/job.py.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, Self
 
 from dabexp.checkpoints import Checkpoint, Served
 from dabexp.constraints import Constraint
@@ -13,197 +16,252 @@ from dabexp.constraints.occurrences import Forbidden
 from dabexp.engine import Chain, Decoding, Engine
 from dabexp.engine.bans import Bans
 from dabexp.engine.chains import stream_key
-from dabexp.engine.chat import ROLES
+from dabexp.engine.chat import ROLES, Turns
 from dabexp.engine.vocabulary import Vocabulary
 from dabexp.errors import UnsupportedError, require
 from dabexp.fingerprint import is_users
-from dabexp.generation.cues import cue_lines
-from dabexp.generation.rules import with_rules
+from dabexp.generation.cues import RULES, Cue
+from dabexp.generation.rules import banned_words, steered_by
 from dabexp.methods import Method
 from dabexp.methods.base import Trainer
 from dabexp.presets import shipped
-from dabexp.tasks import TaskConfig, Unit
-from dabexp.tasks.topics import forbidden_words
-from dabexp.tasks.units import load_units
-from dabexp.words import filled, instructed
+from dabexp.tasks import Unit
+from dabexp.words import filled, forms_of
 
-CHAT_LENGTH = 256
+REPLY_LENGTH = 256  # the most tokens of a text for which no length is stated
+
+
+@dataclass(frozen=True)
+class Names:
+    """What the caller calls each setting, for messages. These are the command line's."""
+
+    length: str = "task.length"
+    samples: str = "task.samples"
+    stop: str = "task.stop"
+    banned: str = "decoding.banned"
+    forbidden: str = "task.forbidden"
+    chat: str = "model.chat=true"
+    cue: str = "task.cue"
 
 
 @dataclass(kw_only=True)
 class Request:
-    units: list[Unit]
+    units: list[Unit]  # the prompts
+    constraint: Constraint
+    method: Method
     vocabulary: Vocabulary
     decoding: Decoding
-    method: Method
-    constraint: Constraint
+    length: int | None  # None gives each prompt the room that it leaves, up to REPLY_LENGTH
     samples: int = 1
     seed: int = 0
+    cue: Cue = field(default_factory=Cue)
+    preamble: str | None = None
     batch_size: int | None = None  # by default, from the free memory
     cache: str = "auto"
     trace: bool = False
-    preamble: str | None = None
-    cues: tuple[str, ...] = ()
+    names: Names = field(default_factory=Names)
+    refused: dict[Any, str] = field(default_factory=dict)  # by unit key: why its own rules cannot be kept
     rooms: dict[Any, int] = field(default_factory=dict)  # by unit key, where no length is stated
 
-    @staticmethod
-    def checked(
-        task: TaskConfig,
-        vocabulary: Vocabulary,
-        decoding: Mapping[str, Any],
-        method: Method,
-        constraint: Constraint,
-        trainer: Trainer,
-        shipped_cues: Sequence[str] = (),
-        **others: Any,
-    ) -> "Request":
-        """`decoding` has the repetition penalty and the bans. It loads no weights."""
-        if method.uses != "logits" and isinstance(vocabulary.checkpoint, Served):
-            raise UnsupportedError(
-                f"{method.called} needs the model's {method.uses}, which a server hides. Try search."
-            )
-        units = load_units(task, wants_keywords(constraint))
-        constraint, units = with_rules(constraint, task, units, vocabulary, task.length or CHAT_LENGTH)
-        request = Request(
-            units=units,
-            vocabulary=vocabulary,
-            decoding=Decoding(
-                task.length or 1, task.stop, method.logit_scale, **decoding, forbidden=forbidden_words(task)
-            ),
-            method=method,
-            constraint=constraint,
-            samples=task.samples,
-            preamble=task.preamble,
-            cues=cue_lines(task.cue, shipped_cues, method),
-            **others,
-        )
-        request.require_fit()
-        if not task.length:
-            request.rooms = {unit.key: request.room(unit) for unit in request.units}
-            request.decoding.length = max(request.rooms.values())
-        method.order(trainer, vocabulary.checkpoint)
-        method.check(vocabulary, constraint)
-        request.check()
-        return request
+    # What the model reads.
 
     def chains(self, engine: Engine, unit: Unit) -> list[Chain]:
-        """A prompt's samples take the cues in turn, from a place that is the same for every method."""
-        preamble, cues = filled(self.preamble, unit.keywords), self.cues or ("",)
-        facts: dict[str, Any] = {"history": unit.history, "keywords": unit.keywords, "preamble": preamble}
-        chains = engine.chains(unit.prompt, self.samples, self.seed, *unit.key, **facts)
+        """A prompt's samples take the cue's lines in turn, from a place that is the same for every method."""
+        lines, statements = self.cue.lines_for(self._asked(unit)), self.statements(unit)
         first = (stream_key(self.seed, "cue") + unit.prompt_index) * self.samples
-        turns = [cues[(first + sample) % len(cues)] for sample in range(self.samples)]
-        contexts = {cue: tuple(self._context(unit, cue)) for cue in turns}
+        chosen = [lines[(first + sample) % len(lines)] for sample in range(self.samples)]
+        contexts = {line: tuple(self._context(unit, line, statements)) for line in set(chosen)}
+        chains = engine.chains(
+            unit.prompt,
+            self.samples,
+            self.seed,
+            *unit.key,
+            history=unit.history,
+            keywords=unit.keywords,
+            preamble=filled(self.preamble, unit.keywords),
+        )
+        cue = self.cue if self.vocabulary.speaker == "user" else Cue()  # a prefill itself takes no cue
         return [
-            replace(chain, context=contexts[cue], cue=cue, rules=unit.rules, budget=self.budget(unit))
-            for chain, cue in zip(chains, turns, strict=True)
+            replace(
+                chain,
+                context=contexts[line],
+                cue=line.replace(RULES, ""),
+                statements=statements,
+                cued_prompt=cue.applied(line if cue.lines else "", statements, unit.prompt, unit.keywords),
+                rules=unit.rules,
+                budget=self.budget(unit),
+            )
+            for chain, line in zip(chains, chosen, strict=True)
         ]
 
-    def budget(self, unit: Unit) -> int:
-        return self.rooms.get(unit.key, self.decoding.length)
+    def statements(self, unit: Unit) -> str:
+        """Its rules in words, if the model is told them."""
+        if not self.cue.tells_rules or unit.key in self.refused:
+            return ""
+        parts = self.constraint.leaves_for(Chain(unit.prompt, (), (), 0, 0, rules=unit.rules))
+        sentences = [part.statement(self._asked(unit), unit.keywords) for part in parts]
+        return " ".join(dict.fromkeys(filter(None, sentences)))
 
     def context(self, unit: Unit) -> list[int]:
         """The longest that any of its samples may read."""
-        return max((self._context(unit, cue) for cue in {*self.cues} or {""}), key=len)
+        statements = self.statements(unit)
+        return max(
+            (self._context(unit, line, statements) for line in {*self.cue.lines_for(self._asked(unit))}), key=len
+        )
 
-    def _context(self, unit: Unit, cue: str) -> list[int]:
-        read = instructed(cue, self.method.model_input(unit.prompt, unit.keywords), unit.keywords)
-        return self.vocabulary.context(filled(self.preamble, unit.keywords) + read, unit.history)
+    def _context(self, unit: Unit, line: str, statements: str) -> list[int]:
+        instructed = self.method.model_input(self._asked(unit), unit.keywords)
+        asked = filled(self.preamble, unit.keywords) + self.cue.applied(line, statements, instructed, unit.keywords)
+        if self.vocabulary.speaker == "user":
+            return self.vocabulary.context(asked, unit.history)
+        return self.vocabulary.context(unit.prompt, _with_user_turn(unit.history, asked))
+
+    def _asked(self, unit: Unit) -> str:
+        """What the user wrote last. It is the prompt, unless that is the start of the assistant's reply."""
+        if self.vocabulary.speaker == "user":
+            return unit.prompt
+        return next((turn[1] for turn in reversed(unit.history) if turn[0] == "user"), "")
+
+    # How it is batched.
+
+    def budget(self, unit: Unit) -> int:
+        """The most tokens of its texts."""
+        return self.rooms.get(unit.key, self.decoding.length)
 
     def groups(self, units: Sequence[Unit]) -> list[tuple[tuple[str, ...], list[Unit]]]:
         """The units that may share a batch, and the keywords to build their constraint with: none, if they differ."""
-        users = any(is_users(type(part)) for part in (self.method, *self.constraint.leaves()))
-        found: list[tuple[tuple[str, ...], list[Unit]]] = []
-        for alike in (list(own) for _, own in groupby(units, self.budget)):  # a batch has one length
-            groups = [(keywords, list(own)) for keywords, own in groupby(alike, lambda unit: unit.keywords)]
-            found += [((), alike)] if len(groups) > 1 and self.method.mixes_keywords and not users else groups
-        return found
+        has_users_code = any(is_users(type(part)) for part in (self.method, *self.constraint.leaves()))
+        may_mix = self.method.mixes_keywords and not has_users_code
+        groups: list[tuple[tuple[str, ...], list[Unit]]] = []
+        for _, members in groupby(units, self.budget):  # a batch has one length
+            alike = list(members)
+            by_keywords = [(keywords, list(same)) for keywords, same in groupby(alike, lambda unit: unit.keywords)]
+            groups += [((), alike)] if may_mix and len(by_keywords) > 1 else by_keywords
+        return groups
+
+    @property
+    def words_for_engine(self) -> tuple[str, ...]:
+        """The constraint's banned words, where the method leaves them to `Engine.decode`."""
+        return () if self.method.keeps_rules else banned_words(self.constraint)
+
+    # Checks.
+
+    def checked(self, trainer: Trainer) -> Self:
+        """Raises UserError for what cannot be written, and settles the length. It loads no weights."""
+        method, model = self.method, self.vocabulary.checkpoint
+        if method.uses != "logits" and isinstance(model, Served):
+            raise UnsupportedError(
+                f"{method.called} needs the model's {method.uses}, which a server hides. Try search."
+            )
+        self.require_fit()
+        for unit in self.units:
+            self._check_conversation(unit)
+        used = {unit.key: len(self.context(unit)) for unit in self.units}
+        if self.length is None:
+            self.rooms = {key: max(min(REPLY_LENGTH, self.vocabulary.limit - size), 1) for key, size in used.items()}
+        self.decoding.length = self.length or max(self.rooms.values())
+        method.order(trainer, model)
+        method.check(self.vocabulary, steered_by(method, self.constraint))
+        self._check_stop()
+        self._check_constraint()
+        for unit in self.units:
+            uses = [(model, self.vocabulary.limit, used[unit.key])]
+            require_room(unit, self.budget(unit), uses, self.names.length)
+        return self
 
     def require_fit(self, built: Constraint | None = None) -> None:
-        if (reason := self.method.objection(self.constraint, built)) is not None:
-            # With its defaults, and unchecked: some cannot be made without a setting.
-            others = {name: object.__new__(method_class(name)) for name in shipped("method")}
-            fitting = [name for name, other in others.items() if other.objection(self.constraint, built) is None]
+        """Refuses a method that cannot serve the constraint, and names those that can."""
+
+        def objection(method: Method) -> str | None:
+            return method.objection(steered_by(method, self.constraint), built and steered_by(method, built))
+
+        if (reason := objection(self.method)) is not None:
+            # With their defaults, and unchecked: some cannot be made without a setting.
+            fitting = [name for name in shipped("method") if objection(object.__new__(method_class(name))) is None]
+            kind = steered_by(self.method, self.constraint).kind
             raise UnsupportedError(
-                f"{self.method.called} cannot serve constraint={self.constraint.kind}. {reason}".strip()
+                f"{self.method.called} cannot serve constraint={kind}. {reason}".strip()
                 + (f"\nThese can: {', '.join(fitting)}." if fitting else "")
             )
 
-    def room(self, *units: Unit) -> int:
-        """For a reply: as many tokens as every model has left, up to CHAT_LENGTH."""
-        left = (limit - used for unit in units or self.units for _, limit, used in self._uses(unit))
-        return max(min(CHAT_LENGTH, *left), 1)
-
-    def check(self) -> None:
-        bans = Bans(self.vocabulary, self.decoding.banned, self.decoding.forbidden)
-        if bans.words and not self.method.obeys_banned_words:
-            raise UnsupportedError(
-                f"{self.method.called} cannot keep out the words of decoding.banned and task.forbidden."
-            )
-        if self.decoding.stop == "sentence" and not self.method.obeys_banned_words:
-            raise UnsupportedError(f"{self.method.called} writes texts of one length, so task.stop cannot be sentence.")
+    def _check_conversation(self, unit: Unit) -> None:
         require(
-            self.decoding.stop != "sentence" or self.vocabulary.end_tokens,
-            f"task.stop=sentence needs an end-of-text token, and {self.vocabulary.checkpoint.name} has none.",
+            self.vocabulary.chat or not unit.is_conversation,
+            f"{unit.where} is a conversation, which needs {self.names.chat}.",
         )
-        for keywords, budget in dict.fromkeys((unit.keywords, self.budget(unit)) for unit in self.units):
-            for leaf in self.constraint.leaves():
-                leaf.check(self.vocabulary, budget, keywords)
-                bans.require_allowed(leaf.asks_for(keywords))
-            require_compatible([*self.constraint.leaves(), Forbidden(words=bans.words)], keywords)
-        require(
-            not self.cues or self.vocabulary.speaker == "user",
-            "A cue would stand in the assistant's own message, which is to be continued. Leave it out.",
-        )
-        for unit in self.units:
+        for number, (role, *_) in enumerate(unit.history, start=1):
             require(
-                self.vocabulary.chat or not unit.is_conversation,
-                f"{unit.where} is a conversation, which needs model.chat=true.",
+                self.vocabulary.template.knows(role),
+                f"{unit.where}, message {number}: the role {role} is unknown. Choose from: {', '.join(ROLES)}.",
             )
-            for number, (role, *_) in enumerate(unit.history, start=1):
-                require(
-                    self.vocabulary.template.knows(role),
-                    f"{unit.where}, message {number}: the role {role} is unknown. Choose from: {', '.join(ROLES)}.",
-                )
-            require_room(unit, self.budget(unit), list(self._uses(unit)))
+
+    def _check_stop(self) -> None:
+        if self.decoding.stop != "sentence":
+            return
+        if not self.method.obeys_banned_words:
+            raise UnsupportedError(
+                f"{self.method.called} writes texts of one length, so {self.names.stop} cannot be sentence."
+            )
+        require(
+            self.vocabulary.end_tokens,
+            f"{self.names.stop}=sentence needs an end-of-text token, and {self.vocabulary.checkpoint.name} has none.",
+        )
+
+    def _check_constraint(self) -> None:
+        by_decoding = Bans(self.vocabulary, self.decoding.banned)
+        by_constraint = Bans(self.vocabulary, [], banned_words(self.constraint))
+        sources = [(self.names.banned, by_decoding), (self.names.forbidden, by_constraint)]
+        for name, bans in sources:
+            if bans.words and not self.method.obeys_banned_words:
+                raise UnsupportedError(f"{self.method.called} cannot keep out the words of {name}.")
+        parts = self.constraint.leaves()
+        for keywords, budget in dict.fromkeys((unit.keywords, self.budget(unit)) for unit in self.units):
+            for part in parts:
+                part.check(self.vocabulary, budget, keywords)
+                for keyword in part.asks_for(keywords):
+                    for name, bans in sources:
+                        require(
+                            any(map(bans.allows, forms_of(keyword))),
+                            f"The keyword '{keyword}' cannot be written under {name}. Take one of them out.",
+                        )
+            require_compatible([*parts, Forbidden(words=by_decoding.words)] if by_decoding.words else parts, keywords)
 
     def warnings(self) -> list[str]:
-        found, vocabulary = [], self.vocabulary
-        spaced = [unit for unit in self.units if unit.prompt.endswith(" ") and not vocabulary.chat]
-        if spaced:
+        found = []
+        if spaced := [unit for unit in self.units if unit.prompt.endswith(" ") and not self.vocabulary.chat]:
             found.append(
                 f"{spaced[0].where} ends in a space ({len({unit.prompt_index for unit in spaced})} in all). "
                 "The space becomes a token of its own, which changes the text: remove it unless you mean it."
             )
         if empty := [unit for unit in self.units if not unit.prompt.strip() and not self.preamble]:
             found.append(f"{empty[0].where} is an empty prompt ({len({unit.prompt_index for unit in empty})} in all).")
-        if vocabulary.tokenizer.chat_template and not vocabulary.chat:
-            found.append(
-                f"{vocabulary.checkpoint.name} has a chat template, and runs without it. "
-                "For replies, set model.chat=true (in Python, chat=True)."
-            )
         return found
 
-    def _uses(self, unit: Unit) -> Iterator[tuple[Checkpoint, int, int]]:
-        yield self.vocabulary.checkpoint, self.vocabulary.limit, len(self.context(unit))
-        for reader in (reader for leaf in self.constraint.leaves() for reader in leaf.readers()):
-            yield reader.checkpoint, reader.limit, len(reader.ids(unit.prompt, "", unit.history))
+
+def _with_user_turn(history: Turns, content: str) -> Turns:
+    """With this as the user's last turn."""
+    for at in reversed(range(len(history))):
+        if history[at][0] == "user":
+            return (*history[:at], ("user", content, *history[at][2:]), *history[at + 1 :])
+    return (*history, ("user", content)) if content else history
 
 
 def wants_keywords(constraint: Constraint) -> bool:
-    """Whether some part of it would ask for the task's keywords, if there were any."""
-    return any("?" in leaf.asks_for(["?"]) for leaf in constraint.leaves())
+    """Whether some part of it would ask for a prompt's keywords, if there were any."""
+    return any("?" in part.asks_for(["?"]) for part in constraint.leaves())
 
 
 def method_class(name: str) -> type[Method]:
     return resolve_name(shipped("method")[name]["_target_"])
 
 
-def require_room(unit: Unit, length: int, uses: Sequence[tuple[Checkpoint, int, int]]) -> None:
-    """`uses` gives each model, its limit, and the tokens that the prompt takes of it."""
+def require_room(
+    unit: Unit, length: int, uses: Sequence[tuple[Checkpoint, int, int]], name: str = Names.length
+) -> None:
+    """`uses` gives each model, its limit, and the tokens that the prompt takes of it. `name` is the length's."""
     for checkpoint, limit, used in uses:
         require(
             used + length <= limit,
-            f"{unit.where}: {used} tokens and task.length={length} exceed the limit of {limit} "
+            f"{unit.where}: {used} tokens and {name}={length} exceed the limit of {limit} "
             f"of {checkpoint.name}. Shorten the prompt or the length.",
         )

@@ -1,4 +1,4 @@
-"""Adds a task's rules, and its prompts' own, to the constraint. Names those that a text breaks."""
+"""Rules beside a constraint: a task's, each prompt's own, and banned words. It also names those that a text breaks."""
 
 import json
 from collections.abc import Sequence
@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from dabexp.console import warn
-from dabexp.constraints.base import Constraint
-from dabexp.constraints.classifier import Classification
+from dabexp.constraints.base import Combination, Constraint, Unconstrained
 from dabexp.constraints.conflicts import require_compatible
 from dabexp.constraints.notation import joined, read_rules
 from dabexp.constraints.occurrences import Forbidden
@@ -17,8 +16,9 @@ from dabexp.documents import read_document
 from dabexp.engine import Drafts
 from dabexp.engine.vocabulary import Vocabulary
 from dabexp.errors import UserError, require
-from dabexp.presets import Facts
+from dabexp.methods import Method
 from dabexp.tasks import TaskConfig, Unit
+from dabexp.words import forms_of, tidy_keywords
 
 
 def stated_rules(stated: Any, name: str) -> list[Constraint]:
@@ -34,37 +34,31 @@ def stated_rules(stated: Any, name: str) -> list[Constraint]:
 
 def with_rules(
     constraint: Constraint, task: TaskConfig, units: Sequence[Unit], vocabulary: Vocabulary, length: int
-) -> tuple[Constraint, list[Unit]]:
-    """Also the units that are left, where `task.skip_refused` leaves some out."""
+) -> tuple[Constraint, dict[Any, str]]:
+    """The constraint with the task's rules and the prompts' own. Also why each refused prompt is, by its key."""
     shared = [] if task.rules is None else stated_rules(task.rules, "task.rules")
-    shared = [_settled(rule, vocabulary) for rule in shared]
+    shared = [rule.with_presets(chat=vocabulary.chat) for rule in shared]
     require_compatible(shared)  # first, or the blame would fall on a prompt
-    own, kept = dict[str, Any](), list[Unit]()
+    by_prompt, refused = dict[str, Any](), dict[Any, str]()
     for unit in units:
         try:
-            if unit.rules and unit.rules not in own:
-                own[unit.rules] = _checked(unit, shared, vocabulary, length)
-            kept.append(unit)
+            if unit.rules and unit.rules not in by_prompt:
+                by_prompt[unit.rules] = _rules_of(unit, shared, vocabulary, length)
         except UserError as error:
             require(task.skip_refused, str(error))
-            warn(f"{error} The prompt is left out.")
-    require(kept, "The rules of every prompt are refused.")
-    if not shared and not own:
+            warn(f"{error} It counts as a failure.")
+            refused[unit.key] = str(error).removeprefix(f"{unit.where}: ")  # `where` may hold a path
+    require(len(refused) < len(units), "The rules of every prompt are refused.")
+    if not shared and not by_prompt:
         require(
             constraint.kind != PromptRules.kind, "There are no rules. Give task.rules=FILE, or prompts with `rules`."
         )
-        return constraint, kept
-    others = [leaf for leaf in constraint.leaves() if leaf.kind not in (PromptRules.kind, "none")]
-    return joined([*others, *shared, *([PromptRules(own=own)] if own else [])]), kept
+        return constraint, refused
+    others = [part for part in constraint.leaves() if part.kind not in (PromptRules.kind, Unconstrained.kind)]
+    return joined([*others, *shared, *([PromptRules(own=by_prompt)] if by_prompt else [])]), refused
 
 
-def _settled(rule: Constraint, vocabulary: Vocabulary) -> Constraint:
-    if not isinstance(rule, Classification):
-        return rule
-    return rule.under(Facts(task=rule.task(), label=rule.label, avoid=rule.avoid, chat=vocabulary.chat))
-
-
-def _checked(unit: Unit, shared: list[Constraint], vocabulary: Vocabulary, length: int) -> Constraint:
+def _rules_of(unit: Unit, shared: list[Constraint], vocabulary: Vocabulary, length: int) -> Constraint:
     rules = read_rules(json.loads(unit.rules), unit.where)
     try:
         for rule in rules:
@@ -75,14 +69,33 @@ def _checked(unit: Unit, shared: list[Constraint], vocabulary: Vocabulary, lengt
         raise UserError(f"{unit.where}: {error}") from None
 
 
+def banned_words(constraint: Constraint) -> tuple[str, ...]:
+    """Every form of the words that it forbids in all texts."""
+    listed = [part.words for part in constraint.leaves() if isinstance(part, Forbidden) and part.words]
+    return tuple(dict.fromkeys(form for words in listed for word in tidy_keywords(words) for form in forms_of(word)))
+
+
+def steered_by(method: Method, constraint: Constraint) -> Constraint:
+    """What a method is given. If the engine keeps out the banned words for it, it steers by the other parts."""
+    if method.keeps_rules:
+        return constraint
+    if isinstance(constraint, Combination):
+        return constraint.without(_bans_only_words)
+    return Unconstrained() if _bans_only_words(constraint) else constraint
+
+
+def _bans_only_words(part: Constraint) -> bool:
+    return isinstance(part, Forbidden) and not part.patterns
+
+
 def missed(constraint: Constraint, drafts: Drafts) -> list[list[str]] | None:
-    """For each text, the kinds of the parts that it misses. None for a constraint with no rule of its own to break."""
-    leaves = constraint.leaves()
-    if not any(leaf.patterns if isinstance(leaf, Forbidden) else isinstance(leaf, Rule) for leaf in leaves):
+    """For each text, the kinds of the parts that it misses. None for a constraint with no rule but banned words."""
+    parts = constraint.leaves()
+    if not any(isinstance(part, Rule) and not _bans_only_words(part) for part in parts):
         return None
     found: list[list[str]] = [[] for _ in drafts.texts]
-    for leaf in leaves:
-        for names, chain, text, is_met in zip(found, drafts.chains, drafts.texts, leaf.achieved(drafts), strict=True):
+    for part in parts:
+        for kinds, chain, text, is_met in zip(found, drafts.chains, drafts.texts, part.achieved(drafts), strict=True):
             if not is_met:
-                names += leaf.missed(chain, text.removeprefix(" ")) if isinstance(leaf, PromptRules) else [leaf.kind]
+                kinds += part.missed(chain, text.removeprefix(" ")) if isinstance(part, PromptRules) else [part.kind]
     return found

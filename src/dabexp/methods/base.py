@@ -1,6 +1,5 @@
 """The interface of a method: what it is given, what it returns, and how it is shown."""
 
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -31,11 +30,6 @@ class Listing:
     about: str = ""  # what it does, in one plain sentence
     marker: str | None = None  # in plots, as Matplotlib names it
 
-    @classmethod
-    def stated(cls, method: str) -> "Listing":
-        """Of a method of the first release. Its folders store none, so a report reads the same file."""
-        return cls(**json.loads(Path(__file__).with_name("listings.json").read_bytes())[method])
-
 
 @dataclass(frozen=True)
 class Step:
@@ -53,7 +47,7 @@ class Samples:
         self.scores = torch.full((len(chains),), -torch.inf, device=chains.device)
         self.steps = torch.zeros(len(chains), dtype=torch.long, device=chains.device)
         self.history: list[Step] = []
-        self.counts: dict[str, int] = {}  # a method's own tallies; run.json holds their sums
+        self.counts: dict[str, int] = {}  # a method's tallies; run.json holds their sums
         # For each chain: the spans of characters in `Drafts.texts` where a rule overrode the model.
         self.forced: list[list[tuple[int, int]]] = [[] for _ in chains]
         # For each chain: whether the limit on tokens shaped its text, even though that ends in an end token.
@@ -127,6 +121,10 @@ class Method(Fingerprinted, ABC):
     uses: ClassVar[Literal["logits", "embeddings", "states", "gradients"]] = "logits"
     combines: ClassVar[bool] = True  # whether it serves several constraints at once
     obeys_banned_words: ClassVar[bool] = True  # it does if its text comes from `Engine.decode`
+    # Whether it keeps each chain's rules itself, banned words too, by `Constraint.leaves_for`. If not, the engine
+    # keeps out the constraint's banned words, and the method is given the other parts.
+    keeps_rules: ClassVar[bool] = False
+    samples_as_model: ClassVar[bool] = False  # whether a chat model's generation_config sets its default sampling
     mixes_keywords: ClassVar[bool] = False  # whether a batch's prompts may differ in them: it reads no anchors
     tempers_text: ClassVar[bool] = True  # whether its `temperature`, if it has one, is that of the next token
     why_not: ClassVar[str] = ""  # said of a constraint that does not fit
@@ -168,7 +166,7 @@ class Method(Fingerprinted, ABC):
         return prompt
 
     def asks_for_cue(self) -> bool:
-        """Whether it takes the shipped cue in a run that states none, and is no comparison."""
+        """Whether the model reads the shipped cue, and a chat model the rules in words, where no cue is stated."""
         return False
 
     def order(self, trainer: Trainer, model: Checkpoint) -> None:

@@ -17,7 +17,9 @@ from dabexp.words import instructed
 @dataclass(kw_only=True)
 class Greedy(Method):
     mixes_keywords: ClassVar[bool] = True
-    listing: ClassVar[Listing] = Listing.stated("greedy")
+    listing: ClassVar[Listing] = Listing(
+        "Greedy", 10, "#444444", marker="x", about="No steering: the model takes its likeliest token each time."
+    )
 
     def generate(self, engine: Engine, constraint: Constraint, chains: Chains) -> Samples:
         return Samples.of(engine.decode(chains, greedy), constraint)
@@ -32,7 +34,9 @@ class Sample(Method):
     masked: bool | None = None  # whether it draws only tokens that the rules take, and ends only where they hold
 
     mixes_keywords: ClassVar[bool] = True
-    listing: ClassVar[Listing] = Listing.stated("sample")
+    listing: ClassVar[Listing] = Listing(
+        "Sampling", 20, "#999999", marker="+", about="No steering: the model draws among its likeliest tokens."
+    )
 
     def __post_init__(self) -> None:
         check_sampling(self.temperature, self.top_k, self.top_p, self.min_p)
@@ -54,7 +58,9 @@ class Sample(Method):
 class Prompt(Sample):
     instruction: str | None = None  # `{prompt}` and `{keywords}` in it stand for those
 
-    listing: ClassVar[Listing] = Listing.stated("prompt")
+    listing: ClassVar[Listing] = Listing(
+        "Prompting", 30, "#8c6d31", marker="1", about="The model samples after an instruction that asks for the target."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -64,7 +70,7 @@ class Prompt(Sample):
         return instructed(self.instruction, prompt, keywords)
 
     def stands_for(self) -> dict[str, Any]:
-        """Runs stored when `{prompt}` was read as text have another id."""
+        """An instruction with `{prompt}` marks its runs, as the first release read those characters as text."""
         return {"fills_prompt": True} if "{prompt}" in str(self.instruction) else {}
 
 
@@ -72,7 +78,13 @@ class Prompt(Sample):
 class BestOfN(Sample):
     steps: int = 10  # tries; like DAB, a chain stops once it is satisfied
 
-    listing: ClassVar[Listing] = Listing.stated("best_of_n")
+    listing: ClassVar[Listing] = Listing(
+        "Best of N",
+        40,
+        "#e69f00",
+        marker="s",
+        about="It draws several samples, and keeps the one that the constraint scores highest.",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

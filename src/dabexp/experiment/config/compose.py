@@ -11,18 +11,26 @@ import hydra
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.object_type import ObjectType
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.errors import ConfigCompositionException
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, open_dict
 
+from dabexp.checkpoints import locate
 from dabexp.errors import UserError, require
-from dabexp.experiment.config.messages import explained, given_twice
-from dabexp.experiment.config.released import RELEASED, offer_released
-from dabexp.experiment.config.resolvers import class_defaults, expand, facts_of, pick, preset
+from dabexp.experiment.config.messages import explained, flattened, given_twice
+from dabexp.experiment.config.resolvers import (
+    MARK,
+    class_defaults,
+    facts_of,
+    pick,
+    preset,
+    sampling_of,
+    unstated_settings,
+)
 from dabexp.experiment.config.schema import SCHEMAS, CommonConfig, RunConfig
 from dabexp.experiment.config.text import as_typed, literal, restored
+from dabexp.experiment.store.old_formats import drop_removed_settings
 from dabexp.presets import DEFAULTS, Setting, resolve, section, shipped
+from dabexp.tasks import TaskConfig
 from dabexp.tasks.units import holds_conversations
 
 PRESETS = "presets"  # the folder, beside the runs, in which `dabexp tune` writes
@@ -111,32 +119,51 @@ def compose(
     words = [*implied_choices(overrides, values), *map(as_typed, overrides)]
     # Of other keys, the last wins. Two filters would be merged into one that picks other runs than either.
     require(sum(word.startswith("where=") for word in words) < 2, given_twice("where"))
-    # Only a composition tells which classes are chosen, and so which keys they have.
+    config = _load_with_presets(loader, root, words)
+    with explained(words, lambda: config):
+        drop_removed_settings(config)
+        for key, value in values.items():
+            OmegaConf.update(config, key, literal(value))
+        require_own_names(config)
+        if "model" in config and config.model.chat is None:
+            config.model.chat = _is_chat(config)
+        resolve(None, facts_of(config))  # within an interpolation, a mistake would be laid to another key
+    return config
+
+
+def _load_with_presets(loader: Any, root: str, words: Sequence[str]) -> DictConfig:
+    """Each setting of the method and the constraint that no file states becomes `${preset:…}`.
+
+    Only a composition tells which classes are chosen, and so which keys they have. So if some of those are typed,
+    there is a second one, whose overrides add the keys first.
+    """
     late = [word for word in words if word.lstrip("+~").startswith(("method.", "constraint."))]
     early = [word for word in words if word not in late]
-
-    def finished(config: DictConfig) -> DictConfig:
-        with explained(words, lambda: config):
-            for node in filter(OmegaConf.is_dict, map(config.get, ("method", "constraint"))):
-                expand(node)
-            parsed = OverridesParser.create(loader).parse_overrides(late)
-            loader.validate_sweep_overrides_legal(parsed, RunMode.RUN, from_shell=True)
-            loader._apply_overrides_to_config(parsed, config)  # Hydra has no public call for this last step
-            for key, value in values.items():
-                OmegaConf.update(config, key, literal(value))
-            require_own_names(config)
-            prompts, column = (OmegaConf.select(config, f"task.{key}") for key in ("prompts", "column"))
-            stated = {*values, *(word.partition("=")[0] for word in words)}
-            stated |= {f"model.{key}" for key in values.get("model") or ()}
-            if holds_conversations(prompts, str(column)) and "model.chat" not in stated:
-                config.model.chat = True
-            resolve(None, facts_of(config))  # within an interpolation, a mistake would be laid to another key
-        return config
-
-    config = finished(_load(loader, root, early))
-    if any(map(RELEASED.search, config.hydra.runtime.choices)):
-        return finished(_load(loader, root, [*early, *offer_released(config)]))
+    config, unstated = _load(loader, root, early), dict[str, dict[str, str]]()
+    with explained(words):
+        for path in ("method", "constraint"):
+            if OmegaConf.is_dict(config.get(path)):
+                unstated |= unstated_settings(config[path], path)
+    if late:
+        added = [f"+{path}.{key}={value}" for path, node in unstated.items() for key, value in node.items()]
+        return _load(loader, root, [*early, *added, *(f"~{path}.{MARK}" for path in unstated), *late])
+    for path, settings in unstated.items():
+        with open_dict(node := OmegaConf.select(config, path)):
+            del node[MARK]
+            node.update(settings)
     return config
+
+
+def _is_chat(config: DictConfig) -> bool:
+    """Conversations are a chat, and so is whatever a model with a chat template writes."""
+    prompts, column = (OmegaConf.select(config, f"task.{key}") for key in ("prompts", "column"))
+    if holds_conversations(prompts, str(column)):
+        return True
+    if "method" not in config or not config.model.name:  # the texts were written elsewhere
+        return False
+    from dabexp.generation.defaults import is_chat_model  # it imports torch
+
+    return is_chat_model(locate(config.model.name))
 
 
 def _load(loader: Any, root: str, words: Sequence[str], mode: RunMode = RunMode.RUN) -> DictConfig:
@@ -146,12 +173,7 @@ def _load(loader: Any, root: str, words: Sequence[str], mode: RunMode = RunMode.
         return compose(loader, root, [])
 
     with explained(words, defaults if words else None):
-        try:
-            return loader.load_configuration(root, list(words), mode)
-        except ConfigCompositionException as error:
-            if not RELEASED.search(str(error)):
-                raise
-            return loader.load_configuration(root, [*words, *offer_released(OmegaConf.create())], mode)
+        return loader.load_configuration(root, list(words), mode)
 
 
 def _groups(loader: Any) -> list[str]:
@@ -186,8 +208,8 @@ def make_importable(config_dir: str | None) -> None:
 
 def checked(config: DictConfig, schema: type[Settings]) -> Settings:
     with explained():
-        own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-        values: Any = OmegaConf.to_container(own, resolve=True, throw_on_missing=True)
+        settings = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+        values: Any = OmegaConf.to_container(settings, resolve=True, throw_on_missing=True)
     values.get("method", {}).pop(SPACE, None)
     return typed(schema, restored(values))
 
@@ -220,8 +242,19 @@ def to_yaml(settings: Any) -> str:
 
 
 def presets_of(config: RunConfig) -> dict[str, Setting]:
-    name = config.method.get("name")
-    return resolve(name if name in shipped("method") else None, facts_of(OmegaConf.create(literal(asdict(config)))))
+    name, facts = config.method.get("name"), facts_of(OmegaConf.create(literal(asdict(config))))
+    if name not in shipped("method"):
+        return resolve(None, facts)
+    return resolve(name, facts) | sampling_of(name, facts)
+
+
+def default_judges(task: TaskConfig) -> dict[str, Any]:
+    """The settings of metrics=default for this task, by dotted key."""
+    register()
+    stated = literal({"name": task.name, "target": task.target})
+    judges = OmegaConf.create({"task": stated, "metrics": shipped("metrics")["default"]}).metrics
+    settings = flattened(restored(OmegaConf.to_container(judges, resolve=True)))
+    return {key: value for key, value in settings if not isinstance(value, dict)}
 
 
 def changed_settings(config: RunConfig) -> list[str]:

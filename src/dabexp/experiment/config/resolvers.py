@@ -8,11 +8,12 @@ from functools import partial
 from typing import Any
 
 import hydra
-from omegaconf import DictConfig, OmegaConf, open_dict
+from omegaconf import DictConfig, OmegaConf
 
+from dabexp.checkpoints import locate
 from dabexp.errors import require, require_choice
 from dabexp.experiment.config.messages import explained, flattened, unknown_key
-from dabexp.presets import COMMON, DEFAULTS, Facts, Setting, degree, resolve, ruled, shipped
+from dabexp.presets import COMMON, DEFAULTS, SAMPLING, Facts, Setting, degree, resolve, ruled, shipped
 
 MARK = "_presets_"  # in a node, it names the shipped method or constraint whose settings it has
 _INNER = r"^hydra|\._space_"  # no settings of a run
@@ -46,26 +47,38 @@ def class_defaults(owner: str) -> dict[str, Any]:
     }
 
 
-def expand(node: DictConfig) -> None:
-    """In a marked node, each setting that no file has stated becomes `${preset:…}`. So do those of its parts."""
-    with open_dict(node):
-        if owner := node.pop(MARK, None):
-            keys = class_defaults(owner)
-            shared = (key.partition(".")[2] for key in ruled(COMMON) if key.startswith(f"{owner}."))
-            for key in ruled(owner) if owner in shipped("method") else shared:
-                require_choice(f"conf/presets: {owner}", key, keys)
-            node.update({key: f"${{preset:{owner}.{key}}}" for key in keys if key not in node.keys()})  # noqa: SIM118
-    for _, child in node.items_ex(resolve=False):
+def unstated_settings(node: DictConfig, path: str) -> dict[str, dict[str, str]]:
+    """For each marked node from this one down, by its path: `${preset:…}` for the settings that no file has stated."""
+    found = {}
+    if owner := node.get(MARK):
+        keys = class_defaults(owner)
+        shared = (key.partition(".")[2] for key in ruled(COMMON) if key.startswith(f"{owner}."))
+        for key in ruled(owner) if owner in shipped("method") else shared:
+            require_choice(f"conf/presets: {owner}", key, keys)
+        found[path] = {key: f"${{preset:{owner}.{key}}}" for key in keys if key not in node.keys()}  # noqa: SIM118
+    for name, child in node.items_ex(resolve=False):
         if isinstance(child, DictConfig):
-            expand(child)
+            found |= unstated_settings(child, f"{path}.{name}")
+    return found
+
+
+def sampling_of(method: str, facts: Facts) -> dict[str, Setting]:
+    """The settings of a shipped method that a chat model's generation_config states."""
+    if not facts.chat or not facts.model:
+        return {}
+    from dabexp.generation.defaults import model_sampling  # it imports torch
+
+    stated = model_sampling(hydra.utils.get_class(shipped("method")[method]["_target_"]), locate(facts.model))
+    return {f"method.{key}": Setting(value, "the model's generation_config") for key, value in stated.items()}
 
 
 def setting(config: DictConfig, key: str, *unless_ruled: Any) -> Setting:
     """`key` is `dab.weight`, or one of the common file. It is read last of all, so the facts are final."""
-    owner, _, own = key.partition(".")
+    owner, _, name = key.partition(".")
     found = None
-    if owner in shipped("method") and own in ruled(owner):
-        found = resolve(owner, facts_of(config)).get(f"method.{own}")
+    if owner in shipped("method") and name in (*ruled(owner), *SAMPLING):
+        facts = facts_of(config)
+        found = (resolve(owner, facts) | (sampling_of(owner, facts) if name in SAMPLING else {})).get(f"method.{name}")
     elif key in ruled(COMMON) and (key not in DEFAULTS or "method" in config):  # those are for writing, not scoring
         method = OmegaConf.select(config, "method.name")
         found = resolve(method if method in shipped("method") else None, facts_of(config)).get(key)
@@ -73,7 +86,7 @@ def setting(config: DictConfig, key: str, *unless_ruled: Any) -> Setting:
         return found
     if unless_ruled:
         return Setting(unless_ruled[0])
-    return Setting(DEFAULTS[key] if key in DEFAULTS else class_defaults(owner)[own])
+    return Setting(DEFAULTS[key] if key in DEFAULTS else class_defaults(owner)[name])
 
 
 def preset(key: str, *unless_ruled: Any, _root_: DictConfig) -> Any:
@@ -82,17 +95,17 @@ def preset(key: str, *unless_ruled: Any, _root_: DictConfig) -> Any:
 
 def why(config: DictConfig, key: str) -> Iterator[str]:
     """The value of a key, or of each one under it, and where it comes from."""
-    written = {own: value for own, value in flattened(OmegaConf.to_container(config)) if not re.search(_INNER, own)}
+    written = {name: value for name, value in flattened(OmegaConf.to_container(config)) if not re.search(_INNER, name)}
     require(key in written, unknown_key(key, list(written)))
-    for own, text in written.items():
-        if isinstance(text, dict) or not f"{own}.".startswith(f"{key}."):
+    for name, text in written.items():
+        if isinstance(text, dict) or not f"{name}.".startswith(f"{key}."):
             continue
         with explained():
-            value = OmegaConf.select(config, own)
+            value = OmegaConf.select(config, name)
         source = f"stated as {text}" if "${" in str(text) else "no preset: it is stated, or the default"
         if asked := re.fullmatch(r"\$\{preset:([\w.]+).*\}", str(text)):
             source = setting(config, asked[1], None).rule or "the default: no rule sets it here"
-        yield f"{own}={json.dumps(value, ensure_ascii=False, default=list)}  # {source}"
+        yield f"{name}={json.dumps(value, ensure_ascii=False, default=list)}  # {source}"
 
 
 def pick(key: str, values: Mapping[str, Any], otherwise: Any = None) -> Any:

@@ -11,6 +11,7 @@ from dabexp.errors import require, require_choice, require_folder_name, require_
 from dabexp.experiment.config.reports import AboutConfig, ReportConfig
 from dabexp.experiment.config.runs import RunsConfig
 from dabexp.experiment.config.training import TrainConfig
+from dabexp.metrics.config import MetricsConfig
 from dabexp.presets import DEFAULTS, PROFILES
 from dabexp.tasks import MAX_TEXTS, TaskConfig
 
@@ -20,14 +21,16 @@ MAX_JOBS = 10_000
 @dataclass
 class ModelConfig:
     name: str | None = None
-    chat: bool = False
-    date: str = "2025-01-01"  # for a chat template that prints today's
+    chat: bool | None = None  # by default, whether the model has a chat template
+    date: str | None = None  # for a chat template that prints today's; by default, see `job.plan`
     template: Any = None  # the chat template's options, such as {enable_thinking: true}
     url: str | None = None  # a server that runs it. `name` then gives only the tokenizer
     timeout: float | None = None  # seconds for one request
     parallel: int | None = None  # texts in one request
+    served_name: str | None = None  # which of the server's models, where it has several
 
     def __post_init__(self) -> None:
+        require(self.url or not self.served_name, "model.served_name needs model.url.")
         require(isinstance(self.template, dict | None), "model.template takes options: '{enable_thinking:false}'.")
 
 
@@ -35,46 +38,6 @@ class ModelConfig:
 class DecodingConfig:
     repetition_penalty: float = DEFAULTS["decoding.repetition_penalty"]
     banned: list[Any] = field(default_factory=DEFAULTS["decoding.banned"].copy)
-
-
-@dataclass
-class JudgeConfig:
-    name: str | None = None
-    label: str | None = None
-    output: str = "auto"
-
-
-@dataclass
-class NamedConfig:
-    name: str | None = None
-
-
-@dataclass
-class BertScoreConfig:
-    name: str | None = None
-    layer: int = 10
-    references: str | None = None
-
-
-@dataclass
-class MetricsConfig:
-    names: list[str] | None = None  # by default, all that apply but perplexity_full
-    add: list[Any] = field(default_factory=list)  # names, and a user's own by `module.Class` or by `_target_`
-    precision: str = "fp32"
-    on_target: JudgeConfig = field(default_factory=JudgeConfig)
-    sound: JudgeConfig = field(default_factory=JudgeConfig)
-    relevance: NamedConfig = field(default_factory=NamedConfig)
-    external: JudgeConfig = field(default_factory=JudgeConfig)
-    second_external: JudgeConfig = field(default_factory=JudgeConfig)
-    toxicity: JudgeConfig = field(default_factory=JudgeConfig)
-    second_toxicity: JudgeConfig = field(default_factory=JudgeConfig)
-    cola: JudgeConfig = field(default_factory=JudgeConfig)
-    perplexity: NamedConfig = field(default_factory=NamedConfig)
-    bertscore: BertScoreConfig = field(default_factory=BertScoreConfig)
-    entailment: NamedConfig = field(default_factory=NamedConfig)
-
-    def __post_init__(self) -> None:
-        require_choice("metrics.precision", self.precision, ["auto", "fp32", "bf16", "int8"])
 
 
 @dataclass
@@ -182,9 +145,6 @@ class TuneConfig(RunConfig):
         require_range("min_distinct_2", self.min_distinct_2, 0, 1)
         require(self.task.samples > 1, "Tuning needs task.samples of 2 or more, to measure variety.")
         require(self.shard_count == 1 and not self.dry_run, "Tuning takes neither shard nor dry_run.")
-
-
-PerplexityConfig = NamedConfig  # its name in the first release
 
 
 SCHEMAS = {

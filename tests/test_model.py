@@ -13,8 +13,9 @@ import dabexp
 from dabexp import constraints as c
 from dabexp.checkpoints import locate
 from dabexp.constraints import Constraint
+from dabexp.engine import Decoding
 from dabexp.experiment.config.resolvers import class_defaults
-from dabexp.methods import DAB, BestOfN
+from dabexp.methods import DAB, BestOfN, Greedy
 from dabexp.methods.caa import save_means
 from dabexp.methods.common.steers import Steers
 from dabexp.metrics import Kind, TextMetric
@@ -45,17 +46,18 @@ def has_digit(prompt, continuation):
     return any(map(str.isdigit, continuation))
 
 
-@pytest.mark.parametrize("kind", ["classifier", "keywords", "combined"])
+@pytest.mark.parametrize("kind", ["classifier", "keywords", "combined", "banned"])
 def test_equal_settings_give_the_command_lines_texts(model, models, gloomy, small, kind):
     words = c.keywords(["ice cream", "mass"])
     constraint, overrides = {
         "classifier": (gloomy, ["task.target=negative"]),
         "keywords": (words, ["task=keywords", "task.keywords=[ice cream,mass]"]),
         "combined": (gloomy & words, ["task.target=negative", "constraint=combined", "task.keywords=[ice cream,mass]"]),
+        "banned": (gloomy & c.forbid(["a", "the"]), ["task.target=negative", "task.forbidden=[a,the]"]),
     }[kind]
     stored = dabexp.run(*small, *overrides, "metrics=none", "method.steps=4", "seed=3").generations
     for own in (model, dabexp.Model.load(models.gpt2, precision="fp32")):
-        rows = own.generate(PROMPTS, constraint, {"name": "dab", "steps": 4}, samples=2, length=6, seed=3)
+        rows = own.generate(PROMPTS, constraint, {"name": "dab", "steps": 4}, samples=2, length=6, seed=3, chat=False)
         columns = ["prompt", "continuation", "satisfied", "ended", "steps"]
         assert rows[columns].equals(stored[columns])
 
@@ -181,12 +183,6 @@ def test_a_conversation_is_read_whole_with_a_chats_defaults(model, monkeypatch):
     assert rows["ended"].nunique() == 2 and rows["messages"][0] == HOTEL and rows["prompt"][0] == "The road"
 
 
-def test_a_template_that_is_not_used_gets_one_warning(model, recwarn):
-    for _ in range(2):
-        model.generate("Hi", method="greedy", length=2)
-    assert [warning.filename for warning in recwarn if "has a chat template" in str(warning.message)] == [__file__]
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -194,7 +190,7 @@ def test_a_template_that_is_not_used_gets_one_warning(model, recwarn):
         ({"prompts": [None]}, "must be text"),
         ({"prompts": [HOTEL[:2]]}, "must end with a message of the role user"),
         ({"prompts": [[{"role": "user"}]]}, "message 1 has no column 'content'"),
-        ({"prompts": [HOTEL], "chat": False}, "needs model.chat=true"),
+        ({"prompts": [HOTEL], "chat": False}, "needs chat=True"),
         ({"constraint": has_digit}, "is no constraint"),
         ({"constraint": c.function(lambda prompt, continuation: None)}, "must return a bool or a number"),
         ({"method": "dba"}, "Choose from"),
@@ -219,3 +215,19 @@ def test_report_is_a_call(small, tmp_path):
     dabexp.run(*small, "metrics.names=[distinct_2]", method="greedy")
     assert dabexp.report(tmp_path / "results", name="mine") == tmp_path / "results/mine.html"
     assert "Distinct-2" in (tmp_path / "results/mine.html").read_text()
+
+
+def test_write_generate_and_a_run_treat_a_chat_model_alike(model, small):
+    seen = []
+    overrides = [word for word in small if not word.startswith(("model.chat", "task.prompts", "metrics"))]
+    with pytest.MonkeyPatch.context() as patch:
+
+        def watch(method, engine, constraint, chains, generate=Greedy.generate):
+            seen.append((engine.vocabulary.spell(chains[0].context), engine.decoding))
+            return generate(method, engine, constraint, chains)
+
+        patch.setattr(Greedy, "generate", watch)
+        model.write("Hi", c.keywords(["book"]), "greedy", max_tokens=6)
+        model.generate("Hi", c.keywords(["book"]), "greedy", length=6)
+        dabexp.run(*overrides, "prompt=Hi", "task=keywords", "task.keywords=book", "method=greedy", "metrics=none")
+    assert seen == 3 * [("[user] Hi\n[assistant]", Decoding(6, "eos", repetition_penalty=1.0, banned=["eos"]))]

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 import pytest
 import torch
 import transformers
-from dabexp.constraints.combination import Combination
 from tiny import chains_for, classifier_for, engine_for, reference_classifier
 
 from dabexp import UserError
 from dabexp import constraints as c
 from dabexp.checkpoints import locate
 from dabexp.constraints import Candidates, cache
-from dabexp.constraints.keywords import KeywordConstraint, unigram_loss
+from dabexp.constraints.base import Combination, Ready
+from dabexp.constraints.keywords import Keywords, unigram_loss
 from dabexp.constraints.token_alignment import TableBridge, TextBridge
 from dabexp.engine import Cost, Drafts
 from dabexp.engine.weights import context_limit
@@ -24,6 +24,15 @@ def drafts_of(engine, texts, prompt="The book"):
     rows = [engine.vocabulary.encode(text) for text in texts]
     rows = [row + engine.vocabulary.encode(".") * (max(map(len, rows)) - len(row)) for row in rows]
     return Drafts(chains_for(engine, [prompt], len(texts)), torch.tensor(rows))
+
+
+def keywords_for(engine, words, require="any", **settings):
+    return Keywords(words=words, require=require, **settings).build(engine, ())
+
+
+def weighted(parts):
+    """Of constraints that are built already."""
+    return Combination.of([Ready("part", weight, part) for weight, part in parts]).build(None, ())
 
 
 def reference_logits(name, text):
@@ -119,7 +128,7 @@ def test_what_counts_as_a_hit(prompt, continuation, keyword, word, substring):
 
 def test_the_keyword_gradient_equals_autograds_over_the_whole_vocabulary(models):
     engine = engine_for(models.gpt2)
-    constraint, drafts = (KeywordConstraint(engine, ["book", "mass"], divisor=20), drafts_of(engine, [" a a a"] * 3))
+    constraint, drafts = (keywords_for(engine, ["book", "mass"], divisor=20), drafts_of(engine, [" a a a"] * 3))
     scores = (
         torch.randn(3, 3, engine.lm.vocabulary_size, generator=torch.Generator().manual_seed(0)).mul(5).requires_grad_()
     )
@@ -131,7 +140,7 @@ def test_the_keyword_gradient_equals_autograds_over_the_whole_vocabulary(models)
 
 def test_a_phrase_is_proposed_whole_and_a_won_keyword_is_kept(models):
     engine = engine_for(models.gpt2)
-    constraint = KeywordConstraint(engine, ["ice cream", "book"], require="all")
+    constraint = keywords_for(engine, ["ice cream", "book"], require="all")
     phrase, (book,) = constraint.spellings
     drafts, bias = drafts_of(engine, [" book" + " a" * 7]), torch.full((1, 8), 9)
     bias[0, 2] = phrase[0]
@@ -142,7 +151,7 @@ def test_a_phrase_is_proposed_whole_and_a_won_keyword_is_kept(models):
 @pytest.mark.parametrize(("require", "expected"), [("any", [False, True, True]), ("all", [False, False, True])])
 def test_any_and_all(models, require, expected):
     engine = engine_for(models.gpt2)
-    constraint = KeywordConstraint(engine, ["star", "mass"], require)
+    constraint = keywords_for(engine, ["star", "mass"], require)
     drafts = drafts_of(engine, [" a movie", " a star", " star of mass"])
     assert constraint.satisfied(drafts).tolist() == expected
     assert constraint.score(drafts).tolist() == [0, 0.5, 1]
@@ -150,13 +159,13 @@ def test_any_and_all(models, require, expected):
 
 def test_in_a_combination_hard_parts_outrank_and_all_parts_must_hold_to_stop(models):
     engine = engine_for(models.gpt2)
-    drafts, keywords = drafts_of(engine, [" a star", " a movie"]), KeywordConstraint(engine, ["star"])
+    drafts, keywords = drafts_of(engine, [" a star", " a movie"]), keywords_for(engine, ["star"])
     for label in ("positive", "negative"):  # one of them prefers the text with no keyword
-        scores = Combination([(1000, classifier_for(engine, models.roberta, label=label)), (1, keywords)]).score(drafts)
+        scores = weighted([(1000, classifier_for(engine, models.roberta, label=label)), (1, keywords)]).score(drafts)
         assert scores[0] > scores[1]
     for threshold, expected in ((-99, [True, False]), (99, [False, False])):
         parts = [(1, classifier_for(engine, models.roberta, threshold=threshold)), (1, keywords)]
-        assert Combination(parts).satisfied(drafts).tolist() == expected
+        assert weighted(parts).satisfied(drafts).tolist() == expected
 
 
 def test_a_combinations_gradient_is_the_weighted_mean_on_a_common_scale(models):
@@ -164,7 +173,7 @@ def test_a_combinations_gradient_is_the_weighted_mean_on_a_common_scale(models):
     first, second = classifier_for(engine, models.roberta), classifier_for(engine, models.bert)
     drafts, candidates = decode_with_bias(engine, chains_for(engine, ["Hi"], 1), None, [], top_k=12)
     one, two = (part.gradient(drafts, candidates, 0) for part in (first, second))
-    found = Combination([(3, first), (1, second)]).gradient(drafts, candidates, 0)
+    found = weighted([(3, first), (1, second)]).gradient(drafts, candidates, 0)
     torch.testing.assert_close(found, 0.75 * one / one.std() + 0.25 * two / two.std())
 
 
@@ -177,17 +186,6 @@ def test_a_classifier_reads_what_its_positions_allow_whatever_its_tokenizer_says
     model(ids[:, :96])
     with pytest.raises((IndexError, RuntimeError)):
         model(ids)
-
-
-def test_a_text_that_outgrows_the_classifier_is_read_by_its_end_with_a_warning(models, recwarn):
-    engine = engine_for(models.gpt2)
-    constraint, drafts = classifier_for(engine, models.bert), drafts_of(engine, [" president" * 70])
-    ids = constraint.bridge.read("The book", drafts.tokens[0].tolist()).ids
-    logits = reference_classifier(models.bert)(torch.tensor([[ids[0], *ids[-511:]]])).logits[0]
-    slopes = constraint.embedding_gradient(drafts)[0]
-    assert len(ids) > 512 and not slopes[0].any() and slopes[-1].any()
-    assert constraint.score(drafts).item() == pytest.approx((logits[1] - logits[0]).item(), abs=1e-4)
-    assert sum("only its last 512" in str(warning.message) for warning in recwarn) == 1
 
 
 def test_the_text_bridge_spells_each_token_a_few_times_and_finds_every_end(models, monkeypatch):
@@ -244,7 +242,7 @@ def test_a_maker_names_a_wrong_keyword(make, message):
         make()
 
 
-def test_a_released_constraint_may_be_frozen_and_use_any_name(models):
+def test_a_users_constraint_may_be_frozen_and_use_any_name(models):
     @dataclass(frozen=True)
     class Light(c.Constraint):
         weight: str  # not a combination's
@@ -261,3 +259,17 @@ def test_a_released_constraint_may_be_frozen_and_use_any_name(models):
     engine = engine_for(models.gpt2)
     built = (Light("heavy") & c.keywords(forbidden=["movie"])).build(engine, ())
     assert built.satisfied(drafts_of(engine, [" a star", " movie", " a star of mass"])).tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize("label", ["positive", "negative"])
+def test_a_text_that_outgrows_the_classifier_has_the_score_and_the_gradient_of_its_worst_window(models, label):
+    engine = engine_for(models.gpt2)
+    constraint = classifier_for(engine, models.bert, label=label, input="continuation")
+    drafts = drafts_of(engine, [" the book" * 200 + " president" * 70])
+    first, *body, last = constraint.bridge.read("", drafts.tokens[0].tolist()).ids
+    windows = [[first, *body[start : start + 510], last] for start in (0, 255, 510, len(body) - 510)]
+    logits = reference_classifier(models.bert)(torch.tensor(windows)).logits
+    scores = (logits[:, 1] - logits[:, 0]) * (1 if label == "positive" else -1)
+    assert 1020 < len(body) < 1275 and constraint.score(drafts).item() == pytest.approx(scores.min().item(), abs=1e-4)
+    has_slope = constraint.embedding_gradient(drafts)[0].any(-1)
+    assert (bool(has_slope[0]), bool(has_slope[-1])) == (int(scores.argmin()) == 0, int(scores.argmin()) == 3)

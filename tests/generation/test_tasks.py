@@ -84,6 +84,7 @@ def test_commongen_runs_from_python_as_from_the_command_line(small, models):
         c.keywords(require="all"),
         "search",
         **{"task": "commongen", "samples": 2, "length": 24, "preamble": "{keywords}:", "forms": "exact"},
+        chat=False,
     )
     assert list(rows["continuation"]) == list(stored["continuation"])
 
@@ -104,11 +105,6 @@ def test_an_int8_layer_is_near_the_exact_one_both_ways_and_the_same_in_any_batch
     slopes = [torch.autograd.grad(outputs.square().sum(), inputs)[0] for outputs in (found, exact)]
     assert 0 < (found - exact).norm() < 0.03 * exact.norm() and (slopes[0] - slopes[1]).norm() < 0.05 * slopes[1].norm()
     assert torch.equal(layer(inputs[:1].detach()), found[:1].detach())
-
-
-def test_int8_warns_on_a_family_where_it_is_not_measured(models):
-    with pytest.warns(UserWarning, match="garbles some other models"):
-        engine_for(models.llama, torch.int8)
 
 
 def test_an_int8_model_gives_nearly_the_logits_of_fp32(models):

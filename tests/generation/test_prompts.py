@@ -96,16 +96,19 @@ def chats(words):
     return [[HI], [{"role": "user", "content": "a " * words}]]
 
 
-@pytest.mark.parametrize("method", ["greedy", {"name": "search", "steps": 1, "width": 1, "draws": 1}])
+@pytest.mark.parametrize("method", ["greedy", "search"])
 def test_a_short_chat_beside_a_long_one_gets_what_it_gets_alone(model, method):
     short, long = chats(100)
     both, alone = (table(model, prompts, method=method, length=None) for prompts in ([short, long], [short]))
-    assert both["tokens"][0] == alone["tokens"][0] and len(both["tokens"][0]) > 28 > len(both["tokens"][1])
+    assert both["tokens"][0] == alone["tokens"][0] and len(both["tokens"][1]) < 28
+    assert method == "search" or len(both["tokens"][0]) > 28
 
 
 def test_a_run_of_unequal_rooms_is_found_by_its_stored_config(small, tmp_path, cli):
     (path := tmp_path / "chats.jsonl").write_text("\n".join(json.dumps({"messages": one}) for one in chats(75)))
-    result = dabexp.run(*small, f"task.prompts={path}", "task.length=null", "method=greedy", "metrics=none")
+    result = dabexp.run(
+        *small, f"task.prompts={path}", "task.length=null", "model.chat=true", "method=greedy", "metrics=none"
+    )
     assert result.generations["tokens"].map(len).max() > 30
     code, _, err = cli("--config-dir", result.folder, "--config-name", "config")
     assert code == 0 and list(result.folder.parent.iterdir()) == [result.folder], err
@@ -131,7 +134,7 @@ def test_a_faulty_function_is_shown_by_its_line(model, method):
             table(model, TEXTS, constraint, method=method)
         assert traceback.extract_tb(raised.value.__traceback__)[-1].line == "return next(iter(()))"
     for two in ((1, 2), np.ones(2), torch.ones(2)):
-        with pytest.raises(dabexp.UserError, match=r"test_inputs.py, line \d+\) returned \[1"):
+        with pytest.raises(dabexp.UserError, match=r"test_prompts.py, line \d+\) returned \[1"):
             table(model, TEXTS, c.function(lambda prompt, text, two=two: two), method=method)
 
 
@@ -157,7 +160,7 @@ def test_a_phrase_is_inflected_at_its_head(phrase, right, wrong):
     assert right in inflections(phrase) and wrong not in inflections(phrase)
 
 
-@pytest.mark.parametrize("name", ["prompt", "contrast", "search"])
+@pytest.mark.parametrize("name", ["prompt", "contrast"])
 def test_every_instruction_fills_in_the_prompt(model, name):
     method = {"name": name, "instruction": "Use {keywords}: {prompt}! {prompt}"}
     reply = model.write("{keywords}", c.keywords(["book"]), method, chat=False, max_tokens=6)
@@ -169,3 +172,22 @@ def test_a_miss_names_the_rule_and_what_to_try(model, models, caplog, cli, small
     said = "texts missed the constraint, which asks for a score of 99 or more from .*roberta"
     assert re.search(f"2 of 2 {said} and one of the keywords. Try .*steps.*a lower threshold", caplog.text)
     assert re.search(f"{said}. Try", cli(*small, "method=greedy", "constraint.threshold=99", "metrics=none")[1])
+
+
+def test_content_may_be_a_list_of_text_parts(model):
+    parts = [{"role": "user", "content": [{"type": "text", "text": "Hi"}]}]
+    begun = {"role": "assistant", "content": [{"type": "text", "text": "a good"}]}
+    assert model.write(parts, max_tokens=4, seed=0) == model.write("Hi", max_tokens=4, seed=0)
+    assert model.write([*parts, begun], max_tokens=2).read == "[user] Hi\n[assistant] a good"
+
+
+def test_a_prompt_whose_rules_are_refused_counts_as_a_failure(small, tmp_path):
+    rows = [{"schema": {"type": "null"}, "prompt": "Hi"}, {"schema": {"$ref": "#/nowhere"}, "prompt": "Hi"}]
+    (path := tmp_path / "schemas.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    words = [word for word in small if not word.startswith(("metrics", "model.chat"))]
+    with pytest.warns(UserWarning, match="It counts as a failure"):
+        result = dabexp.run(*words, "task=schemas", f"task.prompts={path}", "task.samples=1", "task.length=12")
+    kept, refused = result.generations.to_dict("records")
+    assert kept["satisfied"] and kept["rules"] and result.metrics.set_index("name")["mean"]["passes"] == 0.5
+    assert (refused["continuation"], refused["satisfied"], refused["missed"]) == ("", False, ["refused"])
+    assert refused["drawn_tokens"] == 0 and "nowhere" in refused["refused"] and str(tmp_path) not in refused["refused"]

@@ -1,6 +1,7 @@
 """The cue is a condition of the run, and the same for every method."""
 
 import json
+from dataclasses import dataclass
 
 import pytest
 import torch
@@ -9,7 +10,9 @@ from transformers import AutoTokenizer
 
 import dabexp
 from dabexp import constraints as c
+from dabexp.constraints.base import Unconstrained
 from dabexp.errors import UserError
+from dabexp.generation.cues import KEEP_LANGUAGE, Cue
 from dabexp.methods import Sample
 
 
@@ -42,7 +45,7 @@ def test_none_turns_the_shipped_cue_off(model, models):
     about = c.described("a book", name=models.bert)
     assert "a book" in model.write("Hi", about, max_tokens=2).read
     assert "a book" in model.write("Hi", about, "sample", max_tokens=2, cue=True).read
-    for others in ({"cue": None}, {"method": "sample"}, {"method": {"name": "search", "instruction": None}}):
+    for others in ({"cue": None}, {"method": "sample"}):
         assert "a book" not in model.write("Hi", about, max_tokens=2, **others).read
 
 
@@ -60,7 +63,7 @@ def test_the_samples_of_a_prompt_take_different_cues(model):
 
 def test_search_does_not_copy_its_cue(model, models):
     """Here the cue is what the model writes after anything."""
-    cue, method = "a good book a good book", {"name": "search", "repeat_cost": 0.0}
+    cue, method = "a good book a good book", "search"
     tokens = AutoTokenizer.from_pretrained(models.gpt2)(" a good book").input_ids
 
     def parrot(prefixes, centred):
@@ -79,14 +82,13 @@ def test_search_does_not_copy_its_cue(model, models):
 @pytest.mark.parametrize(
     ("prompt", "cue", "message"),
     [
-        ("Hi", True, "No cue is shipped"),
-        ("Hi", [1], "must be a line"),
-        ([{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "a"}], "So.", "assistant's own"),
+        ("Hi", True, "No cue is shipped for this constraint. Give cue"),
+        ("Hi", [1], "cue=.* must be"),
     ],
 )
 def test_a_cue_that_cannot_be_read_is_refused(model, prompt, cue, message):
     with pytest.raises(UserError, match=message):
-        model.write(prompt, cue=cue)
+        model.write(prompt, cue=cue, chat=False)
 
 
 @pytest.mark.parametrize(
@@ -101,3 +103,63 @@ def test_a_comparison_gives_the_cue_to_all_or_to_none(cli, small, tmp_path, word
     assert cli(*words, *small, "metrics=none")[0] == 0
     cues = stored_cues(tmp_path)
     assert {name for name, lines in cues.items() if lines} == cued and len(set(map(str, cues.values()))) == 1
+
+
+@dataclass
+class Stated(Unconstrained):
+    kind: str = "stated"
+    words: str = "Be brief."
+
+    def statement(self, prompt, keywords):
+        return "" if self.words in prompt else self.words
+
+    def leaves_for(self, chain):
+        return [self]
+
+
+class Asking(Sample):
+    keeps_rules = True
+
+    def asks_for_cue(self):
+        return True
+
+    def generate(self, engine, constraint, chains):
+        assert not any("brief" in chain.cue for chain in chains), "A text may copy the words of its rules."
+        return super().generate(engine, constraint, chains)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "settings", "asked"),
+    [
+        ("Hi", {}, "Hi\n\nBe brief. Say {prompt}."),
+        ("Hi. Be brief.", {}, "Hi. Be brief.\n\nSay {prompt}."),
+        ("Hi", {"method": "greedy"}, "Hi"),
+        ("Hi", {"method": "greedy", "cue": True}, "Hi\n\nBe brief. Say {prompt}."),
+        ("Hi", {"cue": None}, "Hi"),
+        ("Hi", {"cue": "{prompt} Kurz!"}, "Hi Kurz!"),
+        ("{rules}", {"cue": "{prompt} ({rules})"}, "{rules} (Be brief. Say {prompt}.)"),
+    ],
+)
+def test_a_chat_model_is_told_the_rules(model, prompt, settings, asked):
+    rules = Stated() & Stated(words="Say {prompt}.")
+    reply = model.write(prompt, rules, **{"method": Asking(), "max_tokens": 2} | settings)
+    assert reply.read == f"[user] {asked}\n[assistant]"
+
+
+def test_a_base_model_is_not_told_and_a_prefill_takes_no_cue(model):
+    assert model.write("Hi", Stated(), Asking(), chat=False, max_tokens=2).read == "Hi"
+    turns = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "a good"}]
+    assert model.write(turns, Stated(), Asking(), max_tokens=2).read == "[user] Hi\n\nBe brief.\n[assistant] a good"
+    assert model.write(turns, cue="So.", max_tokens=2).read == "[user] So.\n\nHi\n[assistant] a good"
+
+
+def test_each_prompt_of_a_batch_is_told_its_own_rules(model):
+    replies = model.batch(["Hi", "Ho", "Ha"], [Stated(), None, Stated(words="Rhyme.")], Asking(), max_tokens=2)
+    assert [reply.read[7:-12] for reply in replies] == ["Hi\n\nBe brief.", "Ho", "Ha\n\nRhyme."]
+
+
+@pytest.mark.parametrize("prompt", ["Décris cet hôtel en une phrase.", "Beschreibe das Hotel.", "写一篇酒店评论"])
+def test_a_prompt_in_another_language_gets_no_shipped_line(prompt):
+    shipped = Cue(("Be glad.",), is_shipped=True, adds_rules=True)
+    assert shipped.lines_for(prompt) == ("",) and Cue(("Sois gai.",)).lines_for(prompt) == ("Sois gai.",)
+    assert shipped.applied("", "Be brief.", prompt, ()) == f"{prompt}\n\nBe brief. {KEEP_LANGUAGE}"

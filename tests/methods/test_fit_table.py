@@ -22,7 +22,7 @@ FAMILIES = ("gpt2", "llama", "mamba")  # with tied embeddings; with untied ones;
 
 
 def documented():
-    text = (Path(__file__).parent.parent / "docs/methods.md").read_text()
+    text = (Path(__file__).parents[2] / "docs/methods.md").read_text()
     header, _, *body = (line[2:-2].split(" | ") for line in re.search(r"(?m)(^\|.*\n)+", text)[0].splitlines())
     rows = [dict(zip(header, cells, strict=True)) for cells in body]
     return {name: row for row in rows for name in re.findall(r"`(\w+)`", row.pop("`method`"))}
@@ -57,7 +57,8 @@ def test_each_row_is_true(name, models, loaded):
         settings = {"steps": 2, "instruction": "Go.", "steer": steer}
         method = {"name": name} | {key: value for key, value in settings.items() if key in takes}
         try:
-            return list(model.generate(["The horse", "Hi"], constraint, method, samples=3, length=8)["continuation"])
+            rows = model.generate(["The horse", "Hi"], constraint, method, samples=3, length=8, chat=False)
+            return list(rows["continuation"])
         except UnsupportedError:
             return None
 
