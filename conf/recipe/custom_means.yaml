@@ -7,3 +7,4 @@ data:
   max_rows: 1200
   max_test_rows: 150
 max_tokens: 32
+max_kl: 0.25  # nats a token, as the bundled steer for sentiment has at a strength of 1.1

@@ -11,3 +11,4 @@ data:
   threshold: 0.5
   credit: Written for this project by a model. Each of 16 openings ends in five pairs of a civil and a rude word.
   licence: The project's.
+max_kl: null  # its presets give the strength

@@ -9,3 +9,4 @@ data:
   train: bundled:sentiment_pairs/pairs.tsv
   credit: Written for this project by a model. Each of 24 openings ends in five pairs of opposite words.
   licence: The project's.
+max_kl: null  # its presets give the strength

@@ -22,7 +22,12 @@ def test_typed_metrics_and_judges_are_added_to_those_that_a_run_has(cli, small, 
 
 
 def test_a_run_with_no_judges_gets_todays_for_its_task(cli, small):
-    folder = dabexp.run(*small[:3], *small[-6:], "method=greedy", "task.target=negative", "metrics=none").folder
+    folder = dabexp.run(
+        *(word for word in small if not word.startswith("metrics.")),
+        "method=greedy",
+        "task.target=negative",
+        "metrics=none",
+    ).folder
     code, out, err = cli("score", folder, "--cfg")
     assert code == 0 and "name: bundled:sentiment_judge\n    label: negative" in out, err
 

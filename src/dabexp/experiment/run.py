@@ -20,7 +20,8 @@ from dabexp.experiment.store.checksums import run_id
 from dabexp.experiment.store.condition import verify_scores
 from dabexp.experiment.store.folder import Row, RunFolder, is_listed
 from dabexp.experiment.store.old_formats import verify_texts_without_checksum
-from dabexp.generation.batches import batches, prepared_engine, units_at_once
+from dabexp.generation.batches import prepared_engine, units_at_once
+from dabexp.generation.rows import row_batches
 from dabexp.methods import Listing
 from dabexp.tasks import Unit
 
@@ -37,7 +38,7 @@ def build_engine(job: Job) -> Engine:
 def generate_batches(job: Job, units: Sequence[Unit]) -> Iterator[Row]:
     engine = build_engine(job)
     with progress(f"{job.method.name} on {job.config.task.name}", len(units)) as show:
-        yield from batches(engine, job, units, show)
+        yield from row_batches(engine, job, units, show)
     if engine.lm.weights > LARGE and not engine.server:  # the judges need its room
         del engine
         load_language_model.cache_clear()  # type: ignore[attr-defined]

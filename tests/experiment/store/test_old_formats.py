@@ -134,8 +134,9 @@ def test_dab_is_still_at_the_version_of_its_stored_runs():
 def test_what_a_release_trained_still_steers(cli, unpack, release, method, words):
     unpack(release)
     words = [*words, f"method={method}", "model.name=./models/gpt2", "task.prompts=prompts.txt", "task.length=6"]
+    plain = "metrics=none", "model.chat=false", "report=false"
     strength = {"lm_steer": "method.value", "caa": "method.strength"}[method]
-    code, _, err = cli("-m", *words, f"{strength}=0,50", "constraint.label=1", "method.label=positive", "metrics=none")
+    code, _, err = cli("-m", *words, f"{strength}=0,50", "constraint.label=1", "method.label=positive", *plain)
     assert code == 0, err
     unsteered, steered = ([row["tokens"] for row in run.folder.generations()] for run in find_all(Path("results")))
     assert steered != unsteered

@@ -54,7 +54,7 @@ class RecipeConfig:
     precision: str | None = None  # of an adapter's training: bf16, or by default fp32
     steps: int = 400  # a steer's
     penalty: float = 0.0  # on a steer's squared weights
-    max_kl: float | None = None  # a steer is scaled down until, at the default strength, it departs no further
+    max_kl: float | None = None  # a steer is scaled so that its default strength moves predictions this far at most
 
     def __post_init__(self) -> None:
         require(len(set(self.labels)) == len(self.labels) >= 2, "recipe.labels needs two or more distinct names.")

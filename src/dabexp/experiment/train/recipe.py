@@ -14,9 +14,9 @@ from dabexp.experiment.config.compose import to_yaml
 from dabexp.experiment.config.training import TrainConfig
 from dabexp.experiment.train.adapter import train_adapter
 from dabexp.experiment.train.data import load_examples
+from dabexp.experiment.train.means import train_means
 from dabexp.experiment.train.steer import train_steer
 from dabexp.methods.base import Fit
-from dabexp.methods.caa import fit_means
 
 
 def write_card(folder: Path, config: TrainConfig, rows: Sequence[int], scores: Mapping[str, float]) -> None:
@@ -54,7 +54,7 @@ def _described(source: str) -> str:
     return f"`{path.name}` (SHA-256 {hashlib.sha256(path.read_bytes()).hexdigest()[:12]})"
 
 
-TRAINERS: dict[str, Fit] = {"adapter": train_adapter, "steer": train_steer, "means": fit_means}
+TRAINERS: dict[str, Fit] = {"adapter": train_adapter, "steer": train_steer, "means": train_means}
 
 
 def train(config: TrainConfig, base: Checkpoint | None = None, fit: Fit | None = None) -> tuple[Path, dict[str, float]]:

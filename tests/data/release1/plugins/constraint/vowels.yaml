@@ -1,3 +1,0 @@
-_target_: vowels.VowelSpec
-kind: classifier
-source: e

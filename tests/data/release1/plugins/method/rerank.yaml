@@ -1,3 +1,0 @@
-_target_: rerank.Rerank
-name: rerank
-tries: 4

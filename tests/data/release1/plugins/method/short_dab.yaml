@@ -1,6 +1,0 @@
-defaults:
-  - dab
-  - _self_
-
-name: short_dab
-steps: 2

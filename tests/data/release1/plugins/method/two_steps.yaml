@@ -1,2 +1,0 @@
-_target_: vowels.TwoSteps
-name: two_steps

@@ -1,5 +1,0 @@
-defaults:
-  - detoxification
-  - _self_
-
-prompt_set: leading_tuning
