@@ -110,13 +110,17 @@ def test_a_class_from_a_notebook_is_identified_by_its_code(small, mine, monkeypa
     assert defined("samples.steps += 1") == defined("samples.steps += 1") != defined("samples.steps += 2")
 
 
-def test_a_templates_date_is_fixed_and_part_of_the_id_as_are_its_options(small, mine, models, tmp_path):
+def test_a_templates_date_is_part_of_the_id_as_are_its_options(small, mine, models, tmp_path):
     dated = shutil.copytree(models.gpt2, tmp_path / "dated")
     template = "{{ strftime_now('%Y') }}{{ mood }}" + CHAT
     transformers.AutoTokenizer.from_pretrained(dated, chat_template=template).save_pretrained(dated)
     chat = [*small, "metrics=none", "model.chat=true"]
     assert id_of(mine, *chat) == id_of(mine, *chat, "model.date=1999-01-01")
-    changes = [[], ["model.date=1999-01-01"], ["model.template={mood:glad}"]]
+    changes = [
+        ["model.date=2025-01-01"],
+        ["model.date=1999-01-01"],
+        ["model.date=2025-01-01", "model.template={mood:glad}"],
+    ]
     jobs = [plan(configure([*chat, f"model.name={dated}", *change])) for change in changes]
     assert [job.vocabulary.spell(job.context(job.units[0])).split("[")[0] for job in jobs] == [
         "2025",

@@ -1,8 +1,8 @@
 """`dabexp score ID`: scores a stored run from its folder alone. It imports neither its method nor its user's code."""
 
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from torch import Tensor
@@ -48,16 +48,13 @@ def score_stored(folder: RunFolder, config: CommonConfig) -> RunFolder:
 
 
 def _units(rows: list[Row], task_settings: Row, task: TaskConfig) -> list[Unit]:
-    """From the stored texts. References and a suite's rows are not stored, so they are read from the prompts' file."""
+    """From the stored texts. Only the prompts' file has references and a suite's rows, so those runs read it too."""
     units = {(row["prompt_index"], row["topic"]): _unit(row, task_settings) for row in rows}
-    if task.suite or any(unit.has_own_keywords for unit in units.values()):
+    if task.suite or any("keywords" in row or "missed" in row for row in rows):
         with suppress(UserError):  # without that file, the metrics that need it do not apply
-            read = {unit.key: unit for unit in load_units(task, wants_keywords=True)}
+            read = {unit.key: unit for unit in load_units(task, wants_keywords=any("keywords" in row for row in rows))}
             if all(key in read and _same_request(read[key], unit) for key, unit in units.items()):
-                return [
-                    replace(unit, references=read[key].references, published=read[key].published)
-                    for key, unit in units.items()
-                ]
+                return [read[key] for key in units]
     return list(units.values())
 
 
@@ -76,19 +73,19 @@ def _unit(row: Row, task_settings: Row) -> Unit:
         history=tuple((message["role"], message["content"]) for message in row.get("messages", [])[:-1]),
         is_conversation="messages" in row,
         has_own_keywords="keywords" in row,
+        rules=json.dumps(row["rules"]) if "rules" in row else "",
     )
 
 
 def _constraint(configured: Mapping[str, Any], identity: Mapping[str, Any] | None) -> Constraint:
     """`configured` is from config.yaml. `identity` is from run.json, and also holds the rules that the task added."""
-    stated = list(_leaves(configured))
     rebuilt = [
         constraint_spec(dict(part))
-        for part in stated
+        for part in _leaves(configured)
         if part.get("kind") in _READ_BY_METRICS and str(part.get("_target_")).startswith("dabexp.")
     ]
-    has_rules = any(part.get("kind") not in _READ_BY_METRICS for part in _leaves(identity or configured))
-    return Combination.of([*rebuilt, _Recorded()] if has_rules or len(rebuilt) < len(stated) else rebuilt)
+    has_other_parts = len(rebuilt) < len(list(_leaves(identity or configured)))
+    return Combination.of([*rebuilt, _Recorded()] if has_other_parts else rebuilt)
 
 
 def _leaves(constraint: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
