@@ -26,7 +26,7 @@ def test_a_run_prints_its_table_and_writes_the_documented_files(cli, small, tmp_
     assert visible == {"config.yaml", "generations.jsonl", "scores.jsonl", "metrics.json", "run.json"}
     generations, scores = (pd.read_json(folder / f"{name}.jsonl", lines=True) for name in ("generations", "scores"))
     columns = "prompt_index topic sample_index prompt continuation tokens constraint_score steps satisfied ended"
-    assert " ".join(generations) == columns
+    assert " ".join(generations) == f"{columns} finish_reason forced drawn_tokens"
     assert len(generations) == len(scores) == 12 and "The book" not in (folder / "scores.jsonl").read_text()
     for metric in json.loads((folder / "metrics.json").read_text())["metrics"]:
         assert metric.keys() >= {"name", "judge", "mean", "low", "high", "n", "missing"}
@@ -106,17 +106,18 @@ def test_help_is_a_short_page_that_does_not_import_torch(command):
     "base", [*(f"task={name}" for name in options("task")), *(f"experiment={name}" for name in options("experiment"))]
 )
 def test_every_config_composes_and_every_method_does_in_each_task_and_profile(base):
-    as_released = base.startswith(("experiment=paper", "experiment=released_", "experiment=published_sentiment"))
+    is_paper = base.startswith(("experiment=paper", "experiment=released_", "experiment=published_sentiment"))
     # A method's presets go by task and profile, and these bases have every pair of those.
-    crossed = base.startswith(("task=", "experiment=paper_")) and base[5:] not in ("ifeval", "collie", "schemas")
+    suites = ("ifeval", "collie", "schemas", "requests")  # their presets are those of task=rules
+    crossed = base.startswith(("task=", "experiment=paper_")) and base.removeprefix("task=") not in suites
     kinds = {"keywords": "keywords", "commongen": "keywords", "described": "described"}
-    kinds |= dict.fromkeys(["rules", "ifeval", "collie", "schemas"], "rules")
+    kinds |= dict.fromkeys(["rules", *suites], "rules")
     for name in options("method") if crossed else ["dab"]:
         config = configure(
             [base, f"method={name}", "task.classifier=any", "task.instruction=any", "task.description=any"]
         )
         method = instantiate(config.method, Method, "method")
-        assert (method.name, method.logit_scale) == (name, "paper" if as_released else "centred")
+        assert (method.name, method.logit_scale) == (name, "paper" if is_paper else "centred")
         assert constraint_spec(config.constraint).kind == kinds.get(config.task.name, "classifier")
 
 
@@ -258,8 +259,7 @@ def test_a_known_name_picks_its_option_and_a_models_folder_picks_nothing():
     )
     assert configure(options={"task": {"name": "keywords"}}) == configure(["task=keywords"])
     for folder in ("paper", "keywords"):
-        config = configure([f"model.name=./runs/{folder}", f"seed='${{tuned:{{default:0,{folder}:1}}}}'"])
-        assert config.method == configure().method and config.seed == 0
+        assert configure([f"model.name=./runs/{folder}", "model.chat=false"]).method == configure().method
 
 
 def test_conversations_in_a_file_make_a_chat_and_each_turn_counts(small, tmp_path):
@@ -267,7 +267,7 @@ def test_conversations_in_a_file_make_a_chat_and_each_turn_counts(small, tmp_pat
         turns = [("user", "Hi"), ("assistant", answer), ("user", "The road")]
         messages = [{"role": role, "content": content} for role, content in turns]
         (tmp_path / "chats.jsonl").write_text(json.dumps({"messages": messages}))
-        words = [word for word in small if not word.startswith("task.length")]
+        words = [word for word in small if not word.startswith(("task.length", "model.chat"))]
         return dabexp.run(*words, f"task.prompts={tmp_path / 'chats.jsonl'}", method="sample")
 
     good, bad = run("a good book"), run("a bad movie")

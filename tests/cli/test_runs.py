@@ -378,3 +378,15 @@ def test_texts_are_exported_beside_their_own_scores(runs, ours):
         row = next(csv.DictReader(file))
     assert (row["method"], row["continuation"]) == ("bolt", f"'{TEXT}")
     assert float(row["external_score"]) == pytest.approx(0.2)
+
+
+def test_a_sheet_of_replies_shows_each_prompts_rules_and_asks_for_junk(runs, tmp_path):
+    rules = [{"count": {"unit": "words", "max": 9}}, {"forbid": ["very"]}]
+    folder = store(tmp_path / "results", "search", 0.5, task={"target": None}, row=lambda at: {"rules": rules})
+    settings = folder.info()["settings"]
+    folder.update_info(settings=settings | {"model": settings["model"] | {"chat": True}})
+    folder.path.rename(RunFolder.of("results", folder.info()["settings"]).path)
+    assert not runs("export", output="sheet.jsonl", blind=True)[0]
+    (row,) = files.read_lines(Path("sheet.jsonl"))
+    assert row["rules"] == "count: {unit: words, max: 9}\nforbid: [very]"
+    assert list(row)[-3:] == ["text", "sound", "junk"]

@@ -147,7 +147,7 @@ def test_what_a_release_trained_still_steers(cli, unpack, release, method, words
 def test_a_config_with_settings_that_are_gone_makes_a_new_run_and_names_them(cli, unpack, release):
     unpack(release)
     (run,) = Path("finished").glob("runs/*/search/*")
-    words = ["--config-dir", run, "--config-name", "config", "metrics.names=[]", "task.max_prompts=1"]
+    words = ["--config-dir", run, "--config-name", "config", "metrics.names=[]"]
     code, _, err = cli(*words)
     named = " ".join(err.split()).partition("no longer exist:")[2]
     assert code == 0 and all(key in named for key in ("growth", "deadband", "quota", "tail", "ending")), err

@@ -114,8 +114,9 @@ def test_an_unknown_label_names_its_line(cli, recipe):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", sorted(path.name for path in BUNDLED.iterdir()))
+@pytest.mark.parametrize("name", sorted(path.name for path in BUNDLED.iterdir() if path.name != "soundness"))
 def test_each_bundled_model_has_a_recipe(cli, name):
+    """The judge of soundness is fitted by scripts/fit_judges.py."""
     for words in ([f"recipe={name}"], ["--config-dir", BUNDLED / name, "--config-name", "recipe"]):
         code, out, _ = cli("train", *words, "--cfg")
         assert code == 0 and f"name: {name}\n" in out
