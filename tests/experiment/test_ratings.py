@@ -109,7 +109,7 @@ def test_a_sheet_shows_what_was_asked_for():
     folder.create("task: {rules: rules.yaml}\n", folder.info())
     row = export("sheet.jsonl")[0]
     assert (row["keywords"], row["description"], row["forbidden"]) == ("any of: planet", "calm", "very")
-    assert (row["rules"], row["messages"]) == ({"count": {"unit": "words", "max": 9}}, messages)
+    assert (row["rules"], row["messages"]) == ("count: {unit: words, max: 9}", messages)
 
 
 def test_ratings_become_columns_with_paired_tests_and_their_rater():
