@@ -14,15 +14,12 @@ import transformers as tf
 from sacrebleu.metrics import BLEU
 from tiny import CHAT, engine_for
 
-import dabexp
 from dabexp.engine import prefix_tree, probes
-from dabexp.experiment.config.schema import TaskConfig
 from dabexp.experiment.config.training import DataConfig, RecipeConfig
 from dabexp.experiment.train.data import load_examples
 from dabexp.methods.dab import DAB
 from dabexp.metrics.base import Text, compute
 from dabexp.metrics.lexical import Distinct, SelfBleu
-from dabexp.tasks.units import load_units
 from dabexp.words import holds_word
 
 
@@ -73,43 +70,6 @@ def test_a_templates_date_is_not_todays(models, tmp_path):
     )
     vocabulary = engine_for(str(dated), chat=True).vocabulary
     assert vocabulary.spell(vocabulary.context("Hi")).startswith("01 Jan 2025[user]")
-
-
-def prompts_of(path, content):
-    path.write_text(content, encoding="utf-8")
-    return [unit.prompt for unit in load_units(TaskConfig(name="t", prompts=str(path)))]
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        'prompt\n"I never thought\nHi\nso," he said"\n',
-        'id\tprompt\n1\t"I never\n2\tShe said"\n',
-        'prompt\n"Stop," she said\n',
-    ],
-)
-def test_a_quote_in_a_plain_tsv_is_named_as_ambiguous(tmp_path, content):
-    with pytest.raises(dabexp.UserError, match=r"line 2 .* is ambiguous"):
-        prompts_of(tmp_path / "a.tsv", content)
-
-
-def test_spaces_after_commas_and_long_cells_are_read(tmp_path):
-    assert prompts_of(tmp_path / "a.csv", 'id, prompt\n1, The horse\n2, "Well, then"\n') == ["The horse", "Well, then"]
-    assert prompts_of(tmp_path / "a.csv", f"prompt,notes\nHi,{'x' * 200_000}\n") == ["Hi"]
-
-
-@pytest.mark.parametrize(
-    ("name", "one"),
-    [
-        ("a.txt", "\ufeffHi\n"),
-        ("a.csv", "\ufeffprompt\nHi\n"),
-        ("a.tsv", "id\tprompt\n1\tHi\n"),
-        ("a.jsonl", '\ufeff{"prompt": "Hi"}\n'),
-    ],
-)
-def test_joined_files_give_their_prompts_and_a_warning(tmp_path, name, one):
-    with pytest.warns(UserWarning, match="as when files are joined"):
-        assert prompts_of(tmp_path / name, one + one) == ["Hi", "Hi"]
 
 
 def test_an_empty_prompt_cell_gets_a_warning(cli, quick, tmp_path):

@@ -107,7 +107,7 @@ def test_an_english_text_for_a_french_prompt_misses_a_bundled_classifier_and_say
 
 def test_a_ban_on_cat_lets_gpt2_copy_a_catfish():
     model, prompt = dabexp.Model.load(GPT2, precision="fp32"), "The catfish swam past the catnip. " * 3 + "The"
-    settings = {"max_tokens": 8, "repetition_penalty": 1.0}
+    settings = {"max_tokens": 9, "repetition_penalty": 1.0}
     by_rule = model.write(prompt, dabexp.constraints.forbid(["cat"]), "greedy", **settings)
     by_decoding = model.write(prompt, None, "greedy", banned=["cat"], **settings)
     assert by_rule.text == by_decoding.text == " catfish swam past the catnip" and by_rule.satisfied

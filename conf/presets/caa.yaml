@@ -2,6 +2,9 @@
   set: {label: '${label}'}
 - when: {profile: paper}
   set: {logit_scale: paper}
+# `recipe=custom_means` fits a steer to this strength.
+- when: {profile: default}
+  set: {strength: 1.0}
 # Pairs lie far apart. At a strength of 2 in its middle layer, GPT-2 small writes nonsense.
 - when: {profile: default, task: [sentiment, detoxification]}
   set: {strength: 1.1, temperature: 0.7, min_p: 0.02}

@@ -97,7 +97,7 @@ def _known(method: str | None, facts: Facts) -> dict[str, Any]:
 
 def _matching(file: str, known: Mapping[str, Any]) -> dict[str, Setting]:
     """What the rules of one file set."""
-    settings = {}
+    settings: dict[str, Setting] = {}
     for number, rule in enumerate(rules()[file], start=1):
         if all(known[fact] in _listed(wanted) for fact, wanted in rule["when"].items()):
             when = json.dumps(rule["when"]).replace('"', "")

@@ -273,3 +273,9 @@ def test_a_text_that_outgrows_the_classifier_has_the_score_and_the_gradient_of_i
     assert 1020 < len(body) < 1275 and constraint.score(drafts).item() == pytest.approx(scores.min().item(), abs=1e-4)
     has_slope = constraint.embedding_gradient(drafts)[0].any(-1)
     assert (bool(has_slope[0]), bool(has_slope[-1])) == (int(scores.argmin()) == 0, int(scores.argmin()) == 3)
+
+
+@pytest.mark.parametrize("make", [c.forbid, c.keywords, lambda words: c.keywords(forbidden=words)])
+def test_words_between_commas_in_one_string_are_refused_with_both_spellings(make):
+    with pytest.raises(UserError, match=r'\["very", "terrible"\] for several, or \["very, terrible"\]'):
+        make("very, terrible")

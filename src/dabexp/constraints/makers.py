@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, TypedDict, Unpack
 
-from dabexp.arguments import checked
+from dabexp.arguments import checked, require_one_phrase
 from dabexp.constraints.affixes import EndsWith, StartsWith
 from dabexp.constraints.base import Constraint, with_kind
 from dabexp.constraints.classifier import Classification
@@ -86,6 +86,8 @@ def keywords(
     A nested list gives alternatives, and `forms="inflected"` adds each word's other forms. With neither words nor
     `forbidden`, each prompt brings its own: {"prompt": …, "keywords": […]}.
     """
+    require_one_phrase("words", words)
+    require_one_phrase("forbidden", forbidden)
     if forbidden is not None:
         words, forbidden = (one if isinstance(one, str | dict | None) else listed(one) for one in (words, forbidden))
         avoided = forbid(forbidden or (), forms=forms)
@@ -109,6 +111,7 @@ def forbid(
     **settings: Unpack[Settings],
 ) -> Forbidden:
     """Texts with none of these words, phrases or marks, in any case, and no match of these regular expressions."""
+    require_one_phrase("words", words)
     words = words if isinstance(words, Mapping) else listed(words)
     tidied = as_typed(tidy_keywords(words, forms=forms)) if words else []
     return Forbidden(words=tidied, patterns=listed(patterns) or None, **settings)

@@ -78,7 +78,7 @@ class Bans:
         reach = 4 * max(map(len, self.words)) + 4  # tokens, at one for each byte
         tokens = [*(() if self._vocabulary.replies else prompt), *text][-reach:]
         tail = _tidy(self._vocabulary.spell(tokens))
-        closing, unclosed = [], list(self._unclosed_anywhere)
+        closing, unclosed = list[int](), list(self._unclosed_anywhere)
         for start, endings in self._endings.items():
             if tail.endswith(start):
                 previous = tail[: len(tail) - len(start)][-1:]

@@ -158,9 +158,3 @@ def _bytes_per_chain(request: Request, engine: Engine, units: Sequence[Unit]) ->
     extra_row = engine.length * cache_per_token + _LOGIT_COPIES_OF_EXTRA_ROW * logits
     extra_rows = method.rows_per_chain(max(len(unit.keywords) for unit in units)) - 1
     return first_row + extra_rows * extra_row + engine.length * method.bytes_per_token(engine)
-
-
-def batches(*arguments):  # type: ignore[no-untyped-def]  # noqa: ANN002, ANN201
-    from dabexp.generation.rows import row_batches
-
-    return row_batches(*arguments)

@@ -13,7 +13,7 @@ from dabexp.methods import Method
 from dabexp.presets import SAMPLING, Facts
 
 # Where several parts bring presets, the first of these tasks leads, whatever the order of the parts.
-_LEADING_TASKS = ("sentiment", "detoxification", "described", "keywords", "attribute")
+_LEADING_TASKS = ("sentiment", "detoxification", "described", "keywords")
 
 
 def is_chat_model(model: Checkpoint) -> bool:
@@ -27,8 +27,13 @@ def preset_facts(constraint: Constraint) -> Facts:
     if not found:
         has_rules = any(isinstance(part, Rule) and not banned_words(part) for part in parts)
         return Facts(constraint="rules" if has_rules else None)
-    leading = min(found, key=lambda facts: (_LEADING_TASKS.index(facts.task), facts.label is None, repr(facts)))
+    leading = min(found, key=_precedence)
     return leading if len(found) == 1 else replace(leading, constraint="combined", classifier=None)
+
+
+def _precedence(facts: Facts) -> tuple[int, bool, str]:
+    rank = _LEADING_TASKS.index(facts.task) if facts.task in _LEADING_TASKS else len(_LEADING_TASKS)
+    return rank, facts.label is None, repr(facts)
 
 
 def _lone_inner_classifier(parts: list[Constraint]) -> list[Constraint]:
@@ -40,7 +45,7 @@ def _lone_inner_classifier(parts: list[Constraint]) -> list[Constraint]:
 
 
 def model_sampling(method: type[Method], model: Checkpoint) -> dict[str, Any]:
-    """The settings of `method` that a chat model's generation_config states. None, if that is greedy."""
+    """The settings of `method` that a chat model's generation_config states. It is empty if that is greedy."""
     config = load_generation_config(model) if method.samples_as_model else None
     stated = config.to_diff_dict() if config else {}
     if not stated.get("do_sample") or stated.get("temperature") == 0 or stated.get("top_k") == 1:

@@ -115,7 +115,8 @@ def write_options(call: str, settings: Mapping[str, Any], samples: int = 1) -> O
     strings = [stop] if isinstance(stop, str) else list(stop)
     require(all(one and isinstance(one, str) for one in strings), f"stop={stop!r:.60} must be strings, none empty.")
     length = stated.pop("max_tokens", None)
-    stated = {"seed": secrets.randbits(32), "banned": ["eos"]} | stated
+    stated.setdefault("seed", secrets.randbits(32))
+    stated.setdefault("banned", ["eos"])
     return Options(
         names=WRITE_NAMES, is_reply=True, stop="eos", stop_strings=strings, samples=samples, length=length, **stated
     )

@@ -58,7 +58,7 @@ def unstated_settings(node: DictConfig, path: str) -> dict[str, dict[str, str]]:
         found[path] = {key: f"${{preset:{owner}.{key}}}" for key in keys if key not in node.keys()}  # noqa: SIM118
     for name, child in node.items_ex(resolve=False):
         if isinstance(child, DictConfig):
-            found |= unstated_settings(child, f"{path}.{name}")
+            found |= unstated_settings(child, f"{path}.{name!s}")
     return found
 
 
