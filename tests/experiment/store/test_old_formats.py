@@ -152,9 +152,9 @@ def test_a_config_with_settings_that_are_gone_makes_a_new_run_and_names_them(cli
     named = " ".join(err.split()).partition("no longer exist:")[2]
     assert code == 0 and all(key in named for key in ("growth", "deadband", "quota", "tail", "ending")), err
     assert len(list(run.parent.iterdir())) == 2 and FoundRun(run).condition.status == "complete"
-    for typed in ("method.growth=2", "+method.growth=2"):
-        code, _, err = cli(*words, typed)
-        assert code == 1 and "There is no option method.growth" in err
+    for typed in ("method.growth", "+method.widht"):
+        code, _, err = cli(*words, f"{typed}=2")
+        assert code == 1 and f"There is no option {typed.lstrip('+')}" in err
 
 
 def test_a_misspelt_setting_in_a_users_method_file_stays_an_error(cli, small, tmp_path):

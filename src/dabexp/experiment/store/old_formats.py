@@ -68,15 +68,16 @@ def verify_texts_without_checksum(
 def drop_removed_settings(config: DictConfig) -> None:
     """Takes out of a stored config the settings that its method no longer has, and names them in a warning.
 
-    Call it before the typed overrides are applied, so that an unknown key among those stays an error. A stored config
-    is told from any other by choosing no `method` group: it states all of the method itself.
+    A key that was typed is left in, to be refused. A stored config is told from any other by choosing no `method`
+    group: it states all of the method itself.
     """
     target = str(OmegaConf.select(config, "method._target_"))
     if "method" in config.hydra.runtime.choices or not target.startswith("dabexp.methods."):
         return
     method = get_class(target)
     known = {"_target_", "_presets_", "_space_", *(field.name for field in fields(method))}
-    removed = [str(key) for key in config.method if key not in known]
+    typed = {word.lstrip("+").partition("=")[0] for word in config.hydra.overrides.task}
+    removed = [str(key) for key in config.method if key not in known and f"method.{key}" not in typed]
     version = method.version  # type: ignore[attr-defined]
     if removed and version > 1:  # a method loses a setting only when its version rises
         with open_dict(config.method):
