@@ -19,6 +19,7 @@ FAMILIES = {
     "gemma3": (tf.Gemma3TextConfig, WINDOWED | {"layer_types": ["sliding_attention", "full_attention"]}),
     "mistral": (tf.MistralConfig, {"sliding_window": 4}),
     "phi3": (tf.Phi3Config, {}),
+    "smollm3": (tf.SmolLM3Config, {"no_rope_layer_interval": 2}),
     "granite": (tf.GraniteConfig, {"logits_scaling": 4.0, "embedding_multiplier": 3.0, "attention_multiplier": 0.2}),
     "cohere": (tf.CohereConfig, {"logit_scale": 0.25}),
     "olmo2": (tf.Olmo2Config, {}),

@@ -156,7 +156,7 @@ def main(model, classifier, steer):
             for constraint in (c.classifier(judge, "positive"), c.keywords(["ice", "mass"])):
                 try:
                     rows = wrapped.generate(
-                        ["Hi", "The road"], constraint, method, samples=2, length=4, cache=cache, stop="eos"
+                        ["Hi", "The road"], constraint, method, samples=2, length=4, cache=cache, stop="eos", chat=False
                     )
                 except dabexp.errors.UnsupportedError:
                     continue
@@ -182,7 +182,10 @@ def main(model, classifier, steer):
                 return step(*arguments)
 
             with patch.object(owner, name, marked):
-                wanted, options = c.classifier(pairs[1][1], "positive"), {"samples": samples, "length": 6} | settings
+                wanted, options = (
+                    c.classifier(pairs[1][1], "positive"),
+                    {"samples": samples, "length": 6, "chat": False} | settings,
+                )
                 dabexp.Model(*pairs[1][0]).generate(["Hi", "The road"], wanted, method, cache=cache, **options)
             steps = [(b[0] - a[0], b[1] - a[1]) for a, b in pairwise(marks[1:6])]  # the first also prepares
             found.append(list(map(pick, zip(*steps, strict=True))))

@@ -20,7 +20,7 @@ from dabexp.errors import UnsupportedError, UserError
 from dabexp.experiment import run
 
 PROMPT = "Once upon a time"
-PLAIN = {"samples": 1, "length": 8, "repetition_penalty": 1.0, "banned": ["eos"]}
+PLAIN = {"samples": 1, "length": 8, "repetition_penalty": 1.0, "banned": ["eos"], "chat": False}
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
@@ -35,7 +35,7 @@ def lm(models):
     return reference_lm(models.gpt2)
 
 
-def own_text(lm, tokenizer):
+def generated_text(lm, tokenizer):
     inputs = tokenizer(PROMPT, return_tensors="pt")
     return lm.eval().generate(**inputs, max_new_tokens=8, suppress_tokens=[0], do_sample=False)[0, -8:].tolist()
 
@@ -59,8 +59,8 @@ def adapted(lm, kind):
 
 @pytest.mark.parametrize("kind", ["prompt", "prefix", "c_attn", "lm_head", "wte"])
 def test_an_adapted_model_writes_pefts_text_and_a_folder_does_or_is_refused(lm, tokenizer, kind, tmp_path):
-    bare, tuned = own_text(lm, tokenizer), adapted(lm, kind)
-    expected, model = own_text(tuned, tokenizer), dabexp.Model(tuned, tokenizer)
+    bare, tuned = generated_text(lm, tokenizer), adapted(lm, kind)
+    expected, model = generated_text(tuned, tokenizer), dabexp.Model(tuned, tokenizer)
     assert text(model) == expected != bare
     tuned.save_pretrained(tmp_path, save_embedding_layers=False)
     if kind in ("prompt", "prefix"):
@@ -93,7 +93,7 @@ def test_a_hook_counts_from_when_it_is_put_on_until_it_is_taken_off(lm, tokenize
     model = dabexp.Model(lm.to(dtype), tokenizer)
     bare = text(model)
     with lm.get_submodule(place).register_forward_hook(favour):
-        assert text(model) == own_text(lm, tokenizer) != bare
+        assert text(model) == generated_text(lm, tokenizer) != bare
     assert text(model) == bare
 
 
@@ -108,20 +108,20 @@ def test_a_first_call_under_autocast_leaves_no_trace(lm, tokenizer):
     model = dabexp.Model(lm, tokenizer)
     with torch.autocast("cpu", torch.bfloat16):
         first = text(model)
-    assert first == text(model) == own_text(lm, tokenizer)
+    assert first == text(model) == generated_text(lm, tokenizer)
     assert bolt(model) == bolt(dabexp.Model(lm, tokenizer))
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.float64])
 def test_half_and_double_precision_work_on_a_cpu(models, lm, tokenizer, dtype):
     model, wanted = dabexp.Model(lm.to(dtype), tokenizer), c.classifier(models.roberta, "positive")
-    assert text(model) == own_text(lm, tokenizer)
+    assert text(model) == generated_text(lm, tokenizer)
     for name in ("dab", "dab_fast", "bolt", "cold", "mucola", "search"):
         assert len(text(model, {"name": name, "steps": 2}, wanted)) == 8
 
 
 def test_two_threads_each_get_what_they_get_alone_and_the_mode_returns(lm, tokenizer):
-    expected, found, inside, go_on = own_text(lm, tokenizer), [], threading.Event(), threading.Event()
+    expected, found, inside, go_on = generated_text(lm, tokenizer), [], threading.Event(), threading.Event()
     lm.train()
 
     def second():
@@ -171,7 +171,7 @@ def test_a_quantised_model_is_served_but_for_its_gradients(models, tokenizer, pl
     for place in places:
         lm.set_submodule(place, Rounded(lm.get_submodule(place)))
     model = dabexp.Model(lm, tokenizer)
-    assert text(model) == own_text(lm, tokenizer)
+    assert text(model) == generated_text(lm, tokenizer)
     assert len(text(model, {"name": "dab", "steps": 2}, c.keywords(["mass"]))) == 8
     with pytest.raises(UnsupportedError, match="method=bolt needs gradients"):
         bolt(model)

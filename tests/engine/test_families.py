@@ -8,7 +8,8 @@ from tiny import CPU, chains_for, classifier_for, engine_for, reference_classifi
 
 from dabexp.checkpoints import locate
 from dabexp.constraints import Candidates
-from dabexp.constraints.keywords import KeywordConstraint
+from dabexp.constraints.keywords import Keywords
+from dabexp.engine import Engine, prefix_tree
 from dabexp.errors import UnsupportedError
 from dabexp.methods import BOLT, COLD, DAB, DABFast, MuCoLA, Sample, bolt, cold, mucola
 from dabexp.methods.common.samplers import greedy
@@ -46,6 +47,30 @@ def test_greedy_text_is_transformers_and_is_cached(family, name, engine):
         options = {"max_new_tokens": 5, "repetition_penalty": 1.2, "suppress_tokens": banned}
         assert row.tolist() == model.generate(ids, attention_mask=torch.ones_like(ids), **options)[0, -5:].tolist()
     assert engine.cached == (family != families.HYBRID)
+
+
+def test_the_static_cache_serves_all_but_experts_and_recurrent_layers_and_writes_what_the_tree_does(family, engine):
+    static = Engine(engine.lm, engine.vocabulary, engine.decoding, "static")
+    assert static.static == (family not in ("mixtral", families.HYBRID))
+    prompts = ["Hi", "the book " * 6 + "and"]
+    expected, found = (each.decode(chains_for(each, prompts, 1), greedy) for each in (engine, static))
+    assert torch.equal(found.tokens, expected.tokens)
+    torch.testing.assert_close(found.likelihood, expected.likelihood, **CLOSE)
+
+
+@pytest.mark.parametrize("family", [name for name in families.FAMILIES if name != families.HYBRID], indirect=True)
+def test_tree_attention_gives_the_same_logits_and_copies_a_shared_key_once(engine, name, monkeypatch):
+    monkeypatch.setattr(prefix_tree, "_MIN_MERGED_LENGTH", 8)
+    tree = prefix_tree.PrefixTree(engine.lm, computed=lambda tokens: None)
+    tree.may_merge = True  # as on a GPU
+    long, short = engine.prefix(tuple(range(5, 25))), engine.prefix((30, 31))
+    rows = [long.then(40).then(41), long.then(40).then(42), long.then(43), short.then(44)]
+    copied, make_cache = [], tree._cache
+    monkeypatch.setattr(tree, "_cache", lambda *slots, **more: copied.append(slots[1]) or make_cache(*slots, **more))
+    found, model = tree.predict(rows, centred=False), reference_lm(name)
+    expected = [model(torch.tensor([[*row.context, *row.tokens()]])).logits[0, -1] for row in rows]
+    torch.testing.assert_close(found, torch.stack(expected), **CLOSE)
+    assert copied[-1].numel() == 20 + 2 + 5 + 1  # the contexts, the new tokens and the padding's slot
 
 
 def test_perplexity_is_transformers_loss_on_what_the_tokenizer_gives(name):
@@ -129,7 +154,7 @@ def test_only_real_tokens_are_written(family, engine, models):
     methods = [Sample(top_k=None, temperature=5), DAB(steps=2, weight=5, top_k=500), DABFast(steps=1)]
     if family != families.HYBRID:
         methods += [BOLT(steps=2, initial_noise=5), COLD(steps=3, top_k=50), MuCoLA(steps=3, threshold=99, noise=5)]
-    for constraint in (classifier_for(engine, models.roberta), KeywordConstraint(engine, ["mass"])):
+    for constraint in (classifier_for(engine, models.roberta), Keywords().build(engine, ["mass"])):
         for method in methods:
             samples = method.generate(engine, constraint, chains_for(engine, ["Hi"], 3))
             assert max(step.tokens.max() for step in samples.history) < len(engine.vocabulary.tokenizer), method

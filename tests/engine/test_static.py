@@ -1,21 +1,30 @@
 """The path for GPUs, as far as a CPU can test it. scripts/check_gpu.py does the rest."""
 
+import gc
 import importlib
+import json
+import math
 import subprocess
 import sys
+import weakref
 from pathlib import Path
 
 import pytest
 import torch
+import transformers as tf
 from tiny import CPU, chains_for, engine_for, reference_lm
 
+from dabexp.checkpoints import locate
 from dabexp.engine import Engine
 from dabexp.engine.language_model import LanguageModel
+from dabexp.engine.prefix_tree import fits_merged_rows
 from dabexp.engine.static import StaticDecoder
 from dabexp.methods.common.bias import decode_with_bias
 from dabexp.methods.common.samplers import sampler
 from dabexp.methods.controls import Greedy
 from dabexp.presets import shipped
+
+SCRIPTS = Path(__file__).parents[2] / "scripts"
 
 
 def static(engine):
@@ -54,8 +63,23 @@ def test_rows_can_be_dropped_and_copied_up_to_the_length(models, rows):
         decoder.advance(torch.arange(len(rows)))
 
 
-def test_a_model_with_windows_keeps_the_tree(models):
-    assert not static(engine_for(models.gemma)).static
+def test_tree_attention_is_not_used_for_a_model_that_biases_keys_by_their_place(models):
+    torch.manual_seed(0)
+    config = tf.MptConfig(vocab_size=400, d_model=16, n_heads=2, n_layers=1, initializer_range=0.3)
+    lm = LanguageModel(tf.MptForCausalLM(config).eval().requires_grad_(False), locate(models.gpt2))
+    assert not fits_merged_rows(lm)
+
+
+def test_a_batchs_cache_is_freed_at_once_when_the_next_starts(models):
+    engine = static(engine_for(models.gpt2))
+    gc.disable()
+    try:
+        step = weakref.ref(engine._decoder(chains_for(engine), None)._step)
+        assert step() is not None
+        chains_for(engine)
+        assert step() is None
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("family", ["gpt2", "llama"])
@@ -65,35 +89,44 @@ def test_biased_decoding_reads_no_value_on_the_host_and_stays_on_its_device(mode
     cpu = engine_for(getattr(models, family), stop="eos")
     lm = LanguageModel(reference_lm(getattr(models, family)).to("meta"), cpu.lm.checkpoint)
     lm.model.set_attn_implementation("eager")  # sdpa looks at the prompt's mask, once, before the loop
-    monkeypatch.setattr(Engine, "cached", True)  # so does the probe at its logits
+    monkeypatch.setattr(Engine, "cached", True)  # so do the probes at its logits
+    monkeypatch.setattr("dabexp.engine.engine.fits_static_cache", lambda lm: True)
+    cudnn = []
+    lm.layers[0].register_forward_hook(lambda *_: cudnn.append(torch.backends.cuda.cudnn_sdp_enabled()))
     engine = Engine(lm, cpu.vocabulary, cpu.decoding, "static")
     bias = torch.zeros(12, 8, dtype=torch.long, device="meta")
     drafts, candidates = decode_with_bias(engine, chains_for(engine), bias, [1.0] * 8, 5, anchors)
     assert (drafts.tokens.device.type, drafts.tokens.shape) == ("meta", (12, 8))
     assert candidates.ids.shape == (12, 8, 5 + len(anchors))
+    assert set(cudnn) == {False} and torch.backends.cuda.cudnn_sdp_enabled()
 
 
 @pytest.mark.slow
-def test_the_gpu_check_runs_every_method_without_the_other_dependencies():
-    scripts = Path(__file__).parents[2] / "scripts"
+def test_the_gpu_check_runs_every_method_without_the_other_dependencies(tmp_path):
     absent = dict.fromkeys(["hydra", "omegaconf", "datasets", "evaluate", "matplotlib", "wandb"])
     program = f"import sys; sys.modules.update({absent}); import check_gpu; check_gpu.main()"
-    done = subprocess.run(
-        [sys.executable, "-c", program, "--device=cpu", "--tiny"], cwd=scripts, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    rows = [line.split() for line in done.stdout.partition("\n\n")[0].splitlines()[1:]]
-    assert {row[0] for row in rows} == {own["_target_"].rpartition(".")[2] for own in shipped("method").values()}
-    assert [row for row in rows if row[2:] != ["1.00", "1.00"]] == []
-    assert "cache=static" in done.stdout
+    arguments = ["--device=cpu", "--tiny", f"--out={tmp_path / 'gpu.json'}"]
+    done = subprocess.run([sys.executable, "-c", program, *arguments], cwd=SCRIPTS, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    report = json.loads((tmp_path / "gpu.json").read_text())
+    texts = {name: check for name, check in report["checks"].items() if name.startswith("texts")}
+    methods = {file["_target_"].rpartition(".")[2] for file in shipped("method").values()}
+    assert {name.split()[1] for name in texts} == methods
+    assert {check["share_equal"] for check in texts.values()} == {1.0}
+    assert report["passed"] and report["checks"]["logits gemma3 bf16 static"]["relative_error"] > 0
+    assert report["checks"]["speed dab static"]["fraction_of_matmul_peak"] > 0
 
 
-def test_the_gpu_check_fails_when_the_static_cache_is_wrong(tmp_path, monkeypatch, capsys):
-    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "scripts")
+def test_the_gpu_check_fails_when_the_static_cache_is_wrong_and_goes_on_after_an_error(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(SCRIPTS)
     script, advance = importlib.import_module("check_gpu"), StaticDecoder.advance
     script.save_models(tmp_path, **script.TINY)
     monkeypatch.setattr(script, "cases", lambda folder: [(Greedy(), script.classifier_spec(folder))])
-    assert script.check(tmp_path, CPU, ["tree", "static"])
+    monkeypatch.setattr(script, "FAMILIES", {"llama": script.FAMILIES["llama"]})
     monkeypatch.setattr(StaticDecoder, "advance", lambda decoder, tokens: advance(decoder, tokens * 0))
-    assert not script.check(tmp_path, CPU, ["tree", "static"])
-    assert capsys.readouterr().out.split()[-2:] == ["1.00", "0.00"]
+    checks = [("broken", lambda: 1 / 0), *script.text_checks(tmp_path, CPU), *script.logit_checks(tmp_path, CPU)]
+    results = dict(script.run_all(checks, deadline=math.inf))
+    assert {name for name, result in results.items() if not result["passed"]} == {
+        *("broken", "texts Greedy classifier static", "logits llama fp32 static", "logits llama bf16 static")
+    }
+    assert len(results) == 7

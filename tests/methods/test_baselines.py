@@ -4,7 +4,7 @@ import transformers
 from tiny import PROMPTS, chains_for, classifier_for, engine_for, reference_classifier, reference_lm
 
 import dabexp
-from dabexp.constraints.keywords import KeywordConstraint
+from dabexp.constraints.keywords import Keywords
 from dabexp.engine import Drafts
 from dabexp.methods import bolt, cold, mucola
 from dabexp.methods.bolt import BOLT
@@ -32,7 +32,7 @@ def noise(*shape):
 @pytest.mark.parametrize("method", [BOLT(steps=3, rate=0.2), COLD(steps=4), MuCoLA(steps=12, threshold=0.5, rate=0.02)])
 @pytest.mark.parametrize("kind", ["classifier", "keywords"])
 def test_a_prompt_gets_in_a_batch_what_it_gets_alone(engine, classifier, method, kind):
-    constraint = classifier if kind == "classifier" else KeywordConstraint(engine, ["ice cream", "mass"])
+    constraint = classifier if kind == "classifier" else Keywords().build(engine, ["ice cream", "mass"])
 
     def last_steps(prompts):
         samples = method.generate(engine, constraint, chains_for(engine, prompts))
@@ -87,7 +87,7 @@ def test_bolt_with_no_bias_is_greedy_and_increasing_gains_leave_the_first_token_
     plain = engine.decode(chains, greedy).tokens
     assert torch.equal(bolt.rollout(engine, chains, torch.zeros(len(chains), 8, 32))[0].tokens, plain)
     method = BOLT(steps=3, gains="increasing", loss="linear", initial_noise=5)
-    tokens = method.generate(engine, KeywordConstraint(engine, ["mass"]), chains).tokens
+    tokens = method.generate(engine, Keywords().build(engine, ["mass"]), chains).tokens
     assert torch.equal(tokens[:, 0], plain[:, 0]) and not torch.equal(tokens, plain)
 
 
@@ -261,7 +261,7 @@ def test_cold_keeps_its_likeliest_satisfying_candidate_or_else_its_best(engine, 
 
 
 def test_mucola_can_go_on_after_a_keyword_and_keep_the_likeliest_text_that_holds_it(engine, monkeypatch):
-    chains, constraint = chains_for(engine, ["Hi"], 1), KeywordConstraint(engine, ["book"])
+    chains, constraint = chains_for(engine, ["Hi"], 1), Keywords().build(engine, ["book"])
     texts = [
         torch.tensor([[*constraint.spellings[0], *engine.vocabulary.word(w) * 8][:8]]) for w in ("a", "the", "and")
     ]

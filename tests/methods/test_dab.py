@@ -4,7 +4,7 @@ from scipy import stats
 from tiny import PROMPTS, chains_for, classifier_for, engine_for, reference_lm
 
 from dabexp.constraints import Candidates
-from dabexp.constraints.keywords import KeywordConstraint
+from dabexp.constraints.keywords import Keywords
 from dabexp.engine import Drafts
 from dabexp.methods.common.bias import SCHEDULES, decode_with_bias, scheduled
 from dabexp.methods.controls import BestOfN, Greedy, Prompt, Sample
@@ -86,7 +86,7 @@ def test_a_prompt_gets_in_a_batch_what_it_gets_alone(models, method, kind):
     def tokens(prompts):
         engine = engine_for(models.gpt2)
         constraint = (
-            KeywordConstraint(engine, ["ice cream", "mass"])
+            Keywords().build(engine, ["ice cream", "mass"])
             if kind == "keywords"
             else classifier_for(engine, models.roberta if kind == "table" else models.bert)
         )
@@ -98,13 +98,13 @@ def test_a_prompt_gets_in_a_batch_what_it_gets_alone(models, method, kind):
 def test_a_satisfied_chain_stops_and_a_failed_one_returns_its_likeliest_text(models):
     engine = engine_for(models.gpt2)
     chains = chains_for(engine)
-    easy = KeywordConstraint(engine, ["book"])
+    easy = Keywords().build(engine, ["book"])
     samples = DAB(steps=30, weight=4, temperature=0.01).generate(engine, easy, chains)
     assert easy.satisfied(Drafts(chains, samples.tokens)).all()
     assert all(
         (step.scores >= 1).sum() == (samples.steps == number).sum() for number, step in enumerate(samples.history, 1)
     )
-    failed = DAB(steps=3, weight=0.5).generate(engine, KeywordConstraint(engine, ["Zürich"]), chains)
+    failed = DAB(steps=3, weight=0.5).generate(engine, Keywords().build(engine, ["Zürich"]), chains)
     assert (failed.steps == 3).all() and (failed.scores > 0).all() and (failed.scores < 1).all()
     assert all(engine.texts(failed.tokens))
 

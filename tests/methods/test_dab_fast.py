@@ -1,9 +1,9 @@
 import pytest
 import torch
-from dabexp.constraints.combination import Combination
 from tiny import PROMPTS, chains_for, classifier_for, engine_for
 
-from dabexp.constraints.keywords import KeywordConstraint
+from dabexp.constraints.base import Combination
+from dabexp.constraints.keywords import Keywords
 from dabexp.engine import Drafts
 from dabexp.methods.common.samplers import greedy
 from dabexp.methods.dab_fast import FREE, DABFast, next_plan
@@ -51,13 +51,13 @@ def test_a_chain_stops_at_its_first_text_that_scores_enough(engine, classifier):
 
 def test_it_places_every_phrase(models):
     engine = engine_for(models.gpt2, length=16)
-    keywords = KeywordConstraint(engine, ["ice cream", "mass"], require="all", match="substring")
+    keywords = Keywords(require="all", match="substring").build(engine, ["ice cream", "mass"])
     samples = DABFast(steps=30).generate(engine, keywords, chains_for(engine))
     assert all("ice cream" in text and "mass" in text for text in engine.texts(samples.tokens))
 
 
 def test_a_plan_keeps_the_text_before_the_keyword_and_frees_the_rest(engine):
-    keywords = KeywordConstraint(engine, ["ice cream"])
+    keywords = Keywords().build(engine, ["ice cream"])
     (spelling,), fit = keywords.spellings, torch.zeros(1, 8, 1)
     fit[0, 2] = 100
     plan = next_plan(keywords, Drafts(chains_for(engine, ["Hi"], 1), torch.arange(40, 48)[None]), fit, 0)
@@ -66,8 +66,8 @@ def test_a_plan_keeps_the_text_before_the_keyword_and_frees_the_rest(engine):
 
 @pytest.mark.parametrize("kind", ["classifier", "keywords", "combined"])
 def test_a_prompt_gets_in_a_batch_what_it_gets_alone(engine, classifier, kind):
-    keywords = KeywordConstraint(engine, ["ice cream", "mass"])
-    both = Combination([(1, classifier), (1, keywords)])
+    keywords = Keywords().build(engine, ["ice cream", "mass"])
+    both = Combination.of([classifier, keywords])
     constraint = {"classifier": classifier, "keywords": keywords, "combined": both}[kind]
     alone = [DABFast().generate(engine, constraint, chains_for(engine, [prompt])).tokens for prompt in PROMPTS]
     assert torch.equal(DABFast().generate(engine, constraint, chains_for(engine)).tokens, torch.cat(alone))

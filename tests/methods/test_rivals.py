@@ -11,7 +11,7 @@ from tiny import PROMPTS, chains_for, classifier_for, engine_for, reference_lm
 import dabexp
 from dabexp.checkpoints import locate
 from dabexp.constraints import Constraint
-from dabexp.constraints.keywords import KeywordConstraint
+from dabexp.constraints.keywords import Keywords
 from dabexp.constraints.specs import ClassifierSpec
 from dabexp.experiment.config.training import DataConfig, RecipeConfig
 from dabexp.experiment.train.data import Example, load_examples
@@ -96,7 +96,9 @@ def caa(engine, models, tmp_path):
     ids=lambda method: type(method).__name__,
 )
 def test_a_prompt_gets_in_a_batch_what_it_gets_alone(engine, classifier, method):
-    constraint = KeywordConstraint(engine, ["ice cream", "mass"], "all") if isinstance(method, Beam) else classifier
+    constraint = (
+        Keywords(require="all").build(engine, ["ice cream", "mass"]) if isinstance(method, Beam) else classifier
+    )
     alone = [text for prompt in PROMPTS[:3] for text in written(method, engine, constraint, [prompt])]
     assert written(method, engine, constraint, PROMPTS[:3]) == alone
 
@@ -201,6 +203,7 @@ def test_caa_trains_its_means_without_position_0_and_adds_none_there(cli, small,
     ]
     (tmp_path / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     recipe = [
+        "max_kl=null",
         f"base={models.gpt2}",
         "name=mine",
         "labels=[negative,positive]",
@@ -295,7 +298,7 @@ def test_a_wide_beam_finds_the_likeliest_valid_text(models):
     texts, logits = every_text(models, engine, ids)
     valid = (texts == ids[2]).any(1) & (texts == ids[3]).any(1)
     best = texts[logits.gather(-1, texts[..., None]).sum((1, 2)).masked_fill(~valid, -torch.inf).argmax()]
-    constraint = KeywordConstraint(engine, ["book", "and"], "all")
+    constraint = Keywords(require="all").build(engine, ["book", "and"])
     assert torch.equal(
         Beam(width=3 * 64, tail=0).generate(engine, constraint, chains_for(engine, ["Hi"], 1)).tokens[0], best
     )
@@ -305,7 +308,7 @@ def test_a_beam_hands_an_empty_banks_rows_on(models, monkeypatch):
     engine, sizes = engine_for(models.gpt2, length=12), []
     predict = engine.predict
     monkeypatch.setattr(engine, "predict", lambda prefixes: sizes.append(len(prefixes)) or predict(prefixes))
-    constraint = KeywordConstraint(engine, ["book", "and", "the"], "all")
+    constraint = Keywords(require="all").build(engine, ["book", "and", "the"])
     Beam(width=12).generate(engine, constraint, chains_for(engine, ["Hi"], 1))
     assert sizes[:3] == [1, 12, 12]  # after one token, only two of the four banks can hold a row
 
@@ -314,7 +317,7 @@ def test_a_beam_hands_an_empty_banks_rows_on(models, monkeypatch):
 def test_each_runs_from_the_command_line_and_from_python_alike(small, models, method):
     words = ["task=keywords", "task.keywords=book", "task.prompts=[Hi]", "metrics=none", f"method={method}"]
     model = dabexp.Model.load(models.gpt2, precision="fp32")
-    rows = model.generate("Hi", dabexp.constraints.keywords("book"), method, samples=2, length=6)
+    rows = model.generate("Hi", dabexp.constraints.keywords("book"), method, samples=2, length=6, chat=False)
     assert list(rows["continuation"]) == list(dabexp.run(*small, *words).generations["continuation"])
 
 
@@ -329,3 +332,8 @@ def test_a_recipe_can_cut_its_training_texts_and_rescore_says_which_it_had(tmp_p
     guided = Rescore(**section(resolve("rescore", Facts(classifier="bundled:sentiment3")), "method"))
     guided.check(engine.vocabulary, ClassifierSpec(name="bundled:sentiment3", label="positive"))
     assert guided.notes() == ["its own classifier, bundled:sentiment_prefixes, was trained on texts cut at random."]
+
+
+def test_smc_counts_the_tokens_of_the_particles_that_it_drops(engine, classifier):
+    samples = SMC(particles=3).generate(engine, classifier, chains_for(engine, ["Hi"], 2))
+    assert samples.drawn == [3 * engine.length] * 2

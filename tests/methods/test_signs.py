@@ -5,7 +5,7 @@ import torch
 from tiny import chains_for, classifier_for, engine_for
 
 from dabexp.constraints import Constraint
-from dabexp.constraints.keywords import KeywordConstraint
+from dabexp.constraints.keywords import Keywords
 from dabexp.engine import Chains, Drafts
 from dabexp.methods import BOLT, COLD, DAB, BestOfN, DABFast, MuCoLA, Sample
 
@@ -103,7 +103,7 @@ def test_a_classifiers_leaning_is_high_for_the_tokens_that_raise_its_score(model
 )
 def test_a_keyword_is_placed_that_sampling_misses(models, method):
     engine = engine_for(models.gpt2)
-    constraint = KeywordConstraint(engine, ["router"], match="substring")
+    constraint = Keywords(match="substring").build(engine, ["router"])
 
     def share(sampler):
         chains = chains_for(engine)
@@ -114,7 +114,7 @@ def test_a_keyword_is_placed_that_sampling_misses(models, method):
 
 def test_colds_keyword_cost_is_the_continuation_loss_less_the_surrogate(models):
     engine = engine_for(models.gpt2)
-    constraint, chains = KeywordConstraint(engine, ["router"]), chains_for(engine)
+    constraint, chains = Keywords().build(engine, ["router"]), chains_for(engine)
     state = torch.randn(len(chains), 8, engine.lm.vocabulary_size, generator=torch.Generator().manual_seed(0))
     cost = COLD(unigram_weight=0)._cost(
         engine, constraint, chains, state, None, torch.tensor(constraint.spellings[0]), 0

@@ -60,7 +60,7 @@ class Template:
         try:
             self._today = datetime.datetime.fromisoformat(self.date)
         except ValueError:
-            raise UserError(f"model.date={self.date} must be a date such as {FIXED_DATE}.") from None
+            raise UserError(f"The date {self.date} must be one such as {FIXED_DATE}.") from None
         self.controls = ControlTokens(self.tokenizer)
         self._require_known_options()
 

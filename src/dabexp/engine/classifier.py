@@ -13,13 +13,22 @@ from torch import Tensor
 from dabexp.checkpoints import Checkpoint
 from dabexp.engine.borrowed import Borrowed, remembered
 from dabexp.engine.chat import Rendered, Template, Turns
+from dabexp.engine.hardware import attention_kernels
 from dabexp.engine.packed import multiplied_weights
 from dabexp.engine.shared_embeddings import share_embeddings
-from dabexp.engine.weights import architectures, context_limit, load_config, load_tokenizer, load_weights
+from dabexp.engine.weights import (
+    PLAIN_FAMILIES,
+    architectures,
+    context_limit,
+    load_config,
+    load_tokenizer,
+    load_weights,
+)
 from dabexp.errors import require, require_choice
 
 Tokens = tuple[int, ...]
 _TOKENS_AT_ONCE = {"cpu": 768, "mps": 4096, "cuda": 8192}  # bounds the memory of a backward pass
+_PAD = -1  # in a batch of ids, after a short text
 
 
 @dataclass(frozen=True)
@@ -94,10 +103,24 @@ def by_length(texts: Sequence[Tokens], device: torch.device) -> Iterator[tuple[l
     for row, ids in enumerate(texts):
         groups[len(ids)].append(row)
     for length, rows in groups.items():
-        size = max(_TOKENS_AT_ONCE.get(device.type, _TOKENS_AT_ONCE["mps"]) // length, 1)
+        size = _rows_at_once(length, device)
         for start in range(0, len(rows), size):
             part = rows[start : start + size]
             yield part, torch.tensor([texts[row] for row in part], device=device)
+
+
+def _padded(texts: Sequence[Tokens], device: torch.device) -> Iterator[tuple[list[int], Tensor]]:
+    """As `by_length`, in the fewest batches: the longest texts go first, and shorter ones are padded on the right."""
+    waiting = sorted(range(len(texts)), key=lambda row: -len(texts[row]))
+    while waiting:
+        length = len(texts[waiting[0]])
+        size = _rows_at_once(length, device)
+        rows, waiting = waiting[:size], waiting[size:]
+        yield rows, torch.tensor([[*texts[row], *[_PAD] * (length - len(texts[row]))] for row in rows], device=device)
+
+
+def _rows_at_once(length: int, device: torch.device) -> int:
+    return max(_TOKENS_AT_ONCE.get(device.type, _TOKENS_AT_ONCE["mps"]) // length, 1)
 
 
 class Classifier:
@@ -106,19 +129,24 @@ class Classifier:
         self.device: torch.device = model.device
         self.weights = multiplied_weights(model.base_model)
         self.embedding = (model.get_encoder() if model.config.is_encoder_decoder else model).get_input_embeddings()
+        self._pad_token = getattr(model.config, "pad_token_id", None)
+        has_plain_head = model.config.model_type in PLAIN_FAMILIES and type(model).__name__.endswith("Classification")
+        # On a GPU a pass costs more than its padding. On a CPU it does not, and padding would change the rounding.
+        self.pads = self.device.type != "cpu" and has_plain_head and self._pad_token is not None
 
     @property
     def table(self) -> Tensor:  # [its vocabulary, width], fp32
         """Each token's embedding as the model reads it, which Gemma scales."""
         return self.embedding(torch.arange(len(self.embedding.weight), device=self.device)).float()
 
-    def batches(self, texts: Sequence[Tokens]) -> Iterator[tuple[list[int], Tensor]]:
+    def batches(self, texts: Sequence[Tokens], may_pad: bool = False) -> Iterator[tuple[list[int], Tensor]]:
+        """Row numbers, and their ids for `logits`. With `may_pad`, a row can be longer than its text."""
         for ids in texts:
             require(
                 len(ids) <= self.limit,
                 f"A text has {len(ids)} tokens, and {self.name} reads {self.limit}. Lower task.length.",
             )
-        return by_length(texts, self.device)
+        return _padded(texts, self.device) if may_pad and self.pads else by_length(texts, self.device)
 
     def logits(self, ids: Tensor, offset: Tensor | None = None) -> Tensor:
         """`offset` [rows, length, width] is added to the tokens' embeddings: it is the way in for gradients."""
@@ -126,8 +154,11 @@ class Classifier:
         def shift(module: Any, inputs: Any, embeddings: Tensor) -> Tensor:
             return embeddings if offset is None else embeddings + offset.to(embeddings.dtype)
 
-        with self.embedding.register_forward_hook(shift), _with_padding_id(self.model.config):
-            return self.read_out(self.model(input_ids=ids, attention_mask=torch.ones_like(ids)))
+        mask = (ids != _PAD).long()
+        ids = ids.masked_fill(ids == _PAD, self._pad_token or 0)
+        hook = self.embedding.register_forward_hook(shift)
+        with hook, _with_padding_id(self.model.config), attention_kernels(self.device):
+            return self.read_out(self.model(input_ids=ids, attention_mask=mask))
 
     def read_out(self, outputs: Any) -> Tensor:  # -> [rows, labels]
         return outputs.logits
@@ -135,7 +166,7 @@ class Classifier:
     @torch.no_grad()
     def values(self, texts: Sequence[Tokens], readout: Readout) -> Tensor:  # -> [texts]
         values = torch.empty(len(texts), device=self.device)
-        for rows, ids in self.batches(texts):
+        for rows, ids in self.batches(texts, may_pad=True):
             values[rows] = readout(self.logits(ids))
         return values
 

@@ -4,11 +4,12 @@ import re
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 
 import psutil
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from dabexp.engine.packed import Int8Linear, frozen_linear, has_int8
 from dabexp.errors import UserError, require, require_choice
@@ -92,6 +93,13 @@ def short_of_memory(doing: str) -> Iterator[None]:
         raise UserError(
             f"Out of memory while {doing}. Free some, or take a smaller model, bf16 or device=cpu."
         ) from None
+
+
+def attention_kernels(device: torch.device) -> AbstractContextManager[object]:
+    """Keeps a GPU's attention off cuDNN, which makes a plan for each new shape, and so for each token."""
+    if device.type in ("cpu", "mps"):
+        return nullcontext()
+    return sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
 
 
 def synchronise(device: torch.device) -> None:

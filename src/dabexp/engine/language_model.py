@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from dabexp.checkpoints import Checkpoint, Served
 from dabexp.engine.attention import SHORT_ATTENTION
 from dabexp.engine.borrowed import Borrowed, hook_ids, remembered
+from dabexp.engine.hardware import attention_kernels
 from dabexp.engine.packed import Int8Linear, frozen_linear, multiplied_weights
 from dabexp.engine.weights import load_tokenizer, load_weights
 from dabexp.errors import UnsupportedError
@@ -97,10 +98,13 @@ class LanguageModel:
         positions = (mask.cumsum(1) - 1).clamp_min(0)[:, -inputs.shape[1] :]
         return self.forward(inputs, mask, positions, cache, **extra)
 
-    def forward(self, inputs: Tensor, mask: Tensor, positions: Tensor, cache: Any, **extra: Any) -> Tensor:
+    def forward(
+        self, inputs: Tensor, mask: Tensor | dict[str, Tensor], positions: Tensor, cache: Any, **extra: Any
+    ) -> Tensor:
         extra |= {"inputs_embeds": inputs.to(self.dtype)} if inputs.is_floating_point() else {"input_ids": inputs}
         extra |= {"use_cache": cache is not None, self._cache_argument: cache}
-        return self.model.base_model(attention_mask=mask, position_ids=positions, **extra)[0].to(self.device)
+        with attention_kernels(self.device):
+            return self.model.base_model(attention_mask=mask, position_ids=positions, **extra)[0].to(self.device)
 
     @cached_property
     def layers(self) -> nn.ModuleList:
@@ -172,7 +176,10 @@ class LanguageModel:
 
     def plain_logits(self, ids: Tensor, last: int = 0) -> Tensor:  # [rows, length] -> [rows, last or all, vocabulary]
         """The logits of a plain forward pass with no cache, which every family supports. Pad on the right."""
-        outputs = self.whole(input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False, logits_to_keep=last)
+        with attention_kernels(self.device):
+            outputs = self.whole(
+                input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False, logits_to_keep=last
+            )
         return outputs.logits[:, -(last or ids.shape[1]) :].to(self.device, torch.float32)
 
 

@@ -17,13 +17,17 @@ from torch import Tensor
 from transformers.cache_utils import Cache, DynamicLayer
 
 from dabexp.engine.attention import PADDING, Paths
+from dabexp.engine.attention_masks import finished_mask, may_take_masks
+from dabexp.engine.borrowed import kept_with_argument
 from dabexp.engine.chains import left_padded
+from dabexp.engine.comparison import attempt, is_close
 from dabexp.engine.language_model import LanguageModel
 from dabexp.engine.prefixes import Prefix
 
 Tokens = tuple[int, ...]
 _PREFILL_TOKENS = 2048
 _MIN_SHARED_PREFIX = 5  # a shorter one saves less than its extra passes cost
+_MIN_MERGED_LENGTH = 128  # tokens in a row, under which copying its keys costs less than finding the shared ones
 
 
 class _Pool:
@@ -44,24 +48,28 @@ class _Pool:
 
 
 class _PooledLayer(DynamicLayer):
-    """One layer of the pool, as transformers expects a cache. `in_place` hands over the pool itself, for no copy."""
+    """One layer of the pool, as transformers expects a cache.
 
-    def __init__(self, pool: _Pool, index: int, paths: Tensor, new: int, in_place: bool) -> None:
+    New states go to the slots `written` [rows, new], and attention gets a copy of those in `read` [rows, all].
+    With `in_place` it gets the pool itself.
+    """
+
+    def __init__(self, pool: _Pool, index: int, written: Tensor, read: Tensor, in_place: bool) -> None:
         super().__init__()
-        self.pool, self.index, self.paths, self.past = pool, index, paths, paths.shape[1] - new
+        self.pool, self.index, self.written, self.read = pool, index, written, read
         self.in_place, self.is_initialized = in_place, True
 
     def update(self, key_states: Tensor, value_states: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
         return self._exchange("keys", key_states), self._exchange("values", value_states)
 
     def _exchange(self, kind: str, states: Tensor) -> Tensor:  # [rows, heads, new, d] -> [rows, heads, all, d]
-        paths = self.paths.to(states.device)  # `device_map` may spread the layers
-        self.pool.write((kind, self.index), paths[:, self.past :], states.transpose(1, 2))
+        device = states.device  # `device_map` may spread the layers
+        self.pool.write((kind, self.index), self.written.to(device), states.transpose(1, 2))
         held = self.pool.tensors[kind, self.index]
-        return held if self.in_place else held[paths].transpose(1, 2)
+        return held if self.in_place else held[self.read.to(device)].transpose(1, 2)
 
     def get_seq_length(self) -> int:
-        return self.past
+        return self.read.shape[1] - self.written.shape[1]
 
 
 @dataclass(slots=True)
@@ -87,6 +95,7 @@ class PrefixTree:
     def __init__(self, lm: LanguageModel, computed: Callable[[int], None]) -> None:
         """`computed` is told of the tokens that go through the model."""
         self.lm, self._count, self._pool = lm, computed, _Pool()
+        self.may_merge = lm.device.type != "cpu"  # see `_merged_pass`
         self.roots: dict[Tokens, list[int]] = {}
         self._idle: OrderedDict[int, tuple[int, int]] = OrderedDict()  # freed entries: key -> (order, slot)
         self._free: list[int] = []  # never used
@@ -209,9 +218,57 @@ class PrefixTree:
 
     @torch.no_grad()
     def _compute(self, tokens: Tensor, paths: Tensor) -> None:  # [rows, new], [rows, past + new]
-        new, depth = tokens.shape[1], self.lm.config.num_hidden_layers
-        in_place = new == 1 and self.lm.reads_pools
-        cache = Cache(layers=[_PooledLayer(self._pool, index, paths, new, in_place) for index in range(depth)])
-        extra = {"paths": Paths.around(self._shared_slots, paths)} if in_place else {}
-        hidden = self.lm.hidden(tokens, (paths != PADDING).long(), cache, **extra)
+        slots = self._slots_to_merge(paths) if tokens.shape[1] == 1 else None
+        hidden = self._plain_pass(tokens, paths) if slots is None else self._merged_pass(tokens, paths, slots)
         self._pool.write("hidden", paths[:, -1:], hidden[:, -1:])
+
+    def _slots_to_merge(self, paths: Tensor) -> Tensor | None:
+        """The distinct slots of long rows on a GPU, if copying those is at most half the work of copying each row."""
+        is_long = len(paths) > 1 and paths.shape[1] >= _MIN_MERGED_LENGTH
+        if not (is_long and self.may_merge and fits_merged_rows(self.lm)):
+            return None
+        slots = paths.unique()
+        return slots if 2 * len(slots) <= paths.numel() else None
+
+    def _plain_pass(self, tokens: Tensor, paths: Tensor) -> Tensor:  # -> [rows, new, width]
+        in_place = tokens.shape[1] == 1 and self.lm.reads_pools
+        extra = {"paths": Paths.around(self._shared_slots, paths)} if in_place else {}
+        cache = self._cache(paths[:, -tokens.shape[1] :], paths, in_place)
+        return self.lm.hidden(tokens, (paths != PADDING).long(), cache, **extra)
+
+    def _merged_pass(self, tokens: Tensor, paths: Tensor, slots: Tensor) -> Tensor:  # -> [rows, 1, width]
+        """Tree attention: the rows' new tokens are one sequence, and a mask shows each of them its own prefix.
+
+        `slots` are the distinct entries of `paths`, sorted. A key that rows share is so copied once, not for each.
+        """
+        columns = torch.searchsorted(slots, paths)  # [rows, all], where in `slots` each token lies
+
+        def visible(window: int | None) -> Tensor:  # -> [1, 1, rows, slots]
+            marked = paths.new_zeros(len(paths), len(slots), dtype=torch.bool)
+            marked.scatter_(1, columns if window is None else columns[:, -window:], True)
+            return (marked & (slots != PADDING))[None, None]
+
+        positions = (paths != PADDING).sum(1)[None] - 1
+        cache = self._cache(paths[None, :, -1], slots[None], in_place=False)
+        return self.lm.forward(tokens.T, finished_mask(self.lm, visible), positions, cache).transpose(0, 1)
+
+    def _cache(self, written: Tensor, read: Tensor, in_place: bool) -> Cache:
+        layers = range(self.lm.config.num_hidden_layers)
+        return Cache(layers=[_PooledLayer(self._pool, index, written, read, in_place) for index in layers])
+
+
+@kept_with_argument
+@torch.no_grad()
+def fits_merged_rows(lm: LanguageModel) -> bool:
+    """Whether tree attention gives the logits of a plain forward pass. ALiBi's bias by position does not."""
+    texts = [(5, 6, 7, 8, 9, 10, 11), (5, 6, 7, 8, 9, 12, 13, 14, 15)]
+
+    def merged() -> Tensor:
+        tree = PrefixTree(lm, computed=lambda tokens: None)
+        tree.add(texts)
+        paths = tree.start(texts)
+        last_tokens = torch.tensor([text[-1:] for text in texts], device=lm.device)
+        return lm.logits(tree._merged_pass(last_tokens, paths, paths.unique())[:, 0], centred=False)
+
+    expected = torch.cat([lm.plain_logits(torch.tensor([text], device=lm.device), 1)[0] for text in texts])
+    return may_take_masks(lm) and is_close(lm, attempt(merged), expected)

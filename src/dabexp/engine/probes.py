@@ -1,13 +1,12 @@
 """What a model can be asked to do, found by trying it on a few tokens."""
 
 import warnings
-from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
 from dabexp.engine.borrowed import Borrowed, kept_with_argument
-from dabexp.engine.hardware import is_out_of_memory
+from dabexp.engine.comparison import attempt, is_close, relative_error
 from dabexp.engine.language_model import LanguageModel
 from dabexp.engine.prefix_tree import PrefixTree
 from dabexp.engine.prefixes import Prefix
@@ -27,12 +26,12 @@ def can_cache(lm: LanguageModel) -> bool:
     generated = attempt(lambda: _generated(lm, ids))
     from_parts = attempt(lambda: lm.called_head(lm.hidden(ids, torch.ones_like(ids))[0, -1]))
     rounding = max(2 * torch.finfo(lm.dtype).eps, 1e-4)  # the same kernels have run
-    if generated is not None and from_parts is not None and _relative_error(from_parts, generated) <= rounding:
+    if generated is not None and from_parts is not None and relative_error(from_parts, generated) <= rounding:
         return fits_prefix_tree(lm)
     if is_close(lm, attempt(lambda: lm.plain_logits(ids, 1)[0, 0]), generated):
         return False
     raise UnsupportedError(
-        f"The forward pass of {lm.checkpoint.name} does not give the logits that its generated `generate` writes from, "
+        f"The forward pass of {lm.checkpoint.name} does not give the logits that its own `generate` writes from, "
         "so dabexp would write another model's text. dabexp.logits_processor steers inside `generate`."
     )
 
@@ -80,26 +79,3 @@ def _generated(lm: LanguageModel, ids: Tensor) -> Tensor:  # -> [vocabulary]
     options |= {"output_logits": True, "return_dict_in_generate": True, "disable_compile": True}
     with warnings.catch_warnings(action="ignore"), quiet_transformers():
         return lm.whole.generate(input_ids=ids, attention_mask=torch.ones_like(ids), **options).logits[0][0]
-
-
-def attempt(compute: Callable[[], Tensor]) -> Tensor | None:
-    """None if the model cannot do it."""
-    try:
-        return compute()
-    except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
-        if is_out_of_memory(error):  # it says nothing of the model, and must not be remembered
-            raise
-        return None
-
-
-def _relative_error(found: Tensor, expected: Tensor, order: float = torch.inf) -> float:
-    """Both may forbid a token with -inf."""
-    if found.shape != expected.shape:
-        return torch.inf
-    difference = torch.where(found == expected, 0, found - expected)
-    return (difference.norm(order) / expected.nan_to_num(neginf=0).norm(order).clamp_min(1e-12)).item()
-
-
-def is_close(lm: LanguageModel, found: Tensor | None, expected: Tensor | None) -> bool:
-    tolerance = 1e-3 if lm.precision.itemsize >= 4 else 0.1
-    return found is not None and expected is not None and _relative_error(found, expected, 2) <= tolerance

@@ -13,20 +13,44 @@ import torch
 from torch import Tensor
 from transformers.cache_utils import Cache, DynamicLayer
 
+from dabexp.engine.attention_masks import finished_mask, may_take_masks
+from dabexp.engine.borrowed import kept_with_argument
 from dabexp.engine.chains import Chains
+from dabexp.engine.comparison import attempt, is_close
 from dabexp.engine.decoders import Steer
 from dabexp.engine.language_model import LanguageModel
 from dabexp.engine.prefix_tree import PADDING, PrefixTree
-from dabexp.engine.weights import PLAIN_FAMILIES
 
 _WARM_UP_STEPS = 3  # libraries allocate their workspaces at first use, which a capture forbids
 
 
+@kept_with_argument
 def fits_static_cache(lm: LanguageModel) -> bool:
-    """The step hands the model a finished mask, so the model must have no windows of its own."""
-    plain = lm.config.model_type in PLAIN_FAMILIES and not getattr(lm.config, "sliding_window", None)
-    takes_masks = "flash" not in lm.config._attn_implementation and "flex" not in lm.config._attn_implementation
-    return plain and takes_masks and len({weight.device for weight in lm.model.parameters()}) == 1
+    """Whether a token step gives the logits of a plain forward pass, on one device and with no wait for the host."""
+    on_one_device = len({weight.device for weight in lm.model.parameters()}) == 1
+    if not on_one_device or not may_take_masks(lm) or _waits_for_host(lm.config):
+        return False
+    context, token = (5, 6, 7, 8, 9, 10), 11
+
+    def after_step() -> Tensor:
+        tree = PrefixTree(lm, computed=lambda tokens: None)
+        contexts = [context, (*context, 12, 13)]  # so that the first has padding before it
+        tree.add(contexts)
+        paths = tree.start(contexts)
+        step = TokenStep(lm, len(paths), paths.shape[1] + 3, tree.heads, graph=False)
+        step.load(tree, paths)
+        step.tokens.fill_(token)
+        step.run()
+        return lm.logits(step.hidden[0], centred=False)
+
+    expected = lm.plain_logits(torch.tensor([[*context, token]], device=lm.device), 1)[0, 0]
+    return is_close(lm, attempt(after_step), expected)
+
+
+def _waits_for_host(config: Any) -> bool:
+    """Routing to experts, and RoPE that rescales by length, read values on the host. A CUDA graph cannot."""
+    rope = getattr(config, "rope_parameters", None) or {}
+    return bool(getattr(config, "num_experts_per_tok", 0)) or rope.get("rope_type") in ("dynamic", "longrope")
 
 
 class _StaticLayer(DynamicLayer):
@@ -47,39 +71,58 @@ class TokenStep:
 
     def __init__(self, lm: LanguageModel, rows: int, width: int, heads: tuple[int, int], graph: bool) -> None:
         self.lm, self.rows, self.width = lm, rows, width
-        shape, floats = (
-            (lm.config.num_hidden_layers, 2, rows, heads[0], width, heads[1]),
-            partial(torch.zeros, device=lm.device),
-        )
-        self.states = floats(shape, dtype=lm.dtype)
-        self.hidden = floats(rows, lm.width, dtype=lm.dtype)
-        self.visible = floats(rows, width, dtype=torch.bool)
-        self.tokens = floats(rows, 1, dtype=torch.long)
-        self.column = floats(1, dtype=torch.long)  # where the next token's key goes
+        key_heads, head_size = heads
+        zeros = partial(torch.zeros, device=lm.device)
+        self.states = zeros(lm.config.num_hidden_layers, 2, rows, key_heads, width, head_size, dtype=lm.dtype)
+        self.hidden = zeros(rows, lm.width, dtype=lm.dtype)
+        self.visible = zeros(rows, width, dtype=torch.bool)  # the columns that hold a token of the row
+        self.tokens = zeros(rows, 1, dtype=torch.long)
+        self.column = zeros(1, dtype=torch.long)  # where the next token's key goes
+        self._columns = torch.arange(width, device=lm.device)
         self._cache = Cache(layers=[_StaticLayer(states, self.column) for states in self.states])
-        self.run: Callable[[], None] = self._captured() if graph else self._run
+        # Storing a bound method here would make a cycle, and keep a dead cache in memory until the next collection.
+        self._graph = self._captured() if graph else None
+
+    def load(self, tree: PrefixTree, paths: Tensor) -> None:  # paths: [rows in use, longest context]
+        """Starts the first rows from contexts that the tree has computed."""
+        rows, filled = paths.shape
+        for layer, states in enumerate(self.states):
+            states[:, :rows, :, :filled] = torch.stack(tree.states(layer, paths))
+        self.visible.zero_()[:rows, :filled] = paths != PADDING
+        self.hidden[:rows] = tree.hidden(paths[:, -1])
+        self.column.fill_(filled)
+
+    def run(self) -> None:
+        if self._graph is None:
+            self._compute()
+        else:
+            self._graph.replay()
 
     @torch.no_grad()
-    def _run(self) -> None:
+    def _compute(self) -> None:
         positions = self.visible.sum(1, keepdim=True)
         self.visible.index_fill_(1, self.column, True)
-        mask = torch.zeros_like(self.visible, dtype=self.lm.dtype).masked_fill_(~self.visible, -torch.inf)
-        self.hidden.copy_(self.lm.forward(self.tokens, mask[:, None, None], positions, self._cache)[:, 0])
+        mask = finished_mask(self.lm, self._visible_within)
+        self.hidden.copy_(self.lm.forward(self.tokens, mask, positions, self._cache)[:, 0])
         self.column.add_(1)
 
-    def _captured(self) -> Callable[[], None]:
+    def _visible_within(self, window: int | None) -> Tensor:  # -> [rows, 1, 1, width]
+        visible = self.visible if window is None else self.visible & (self._columns > self.column - window)
+        return visible[:, None, None]
+
+    def _captured(self) -> torch.cuda.CUDAGraph:
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.device(self.lm.device):
             side = torch.cuda.Stream()
             side.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(side):
                 for _ in range(_WARM_UP_STEPS):
-                    self._run()
+                    self._compute()
                     self.column.zero_()
             torch.cuda.current_stream().wait_stream(side)
             with torch.cuda.graph(graph, stream=side):
-                self._run()
-        return graph.replay
+                self._compute()
+        return graph
 
 
 class StaticCache:
@@ -113,12 +156,8 @@ class StaticDecoder:
         self._cache, self._centred, self._steer, self._count = cache, centred, steer, count
         paths = cache.tree.start([chain.context for chain in chains])
         self._rows, self._filled = paths.shape
-        self._step = step = cache.step_for(self, self._rows)
-        for layer, states in enumerate(step.states):
-            states[:, : self._rows, :, : self._filled] = torch.stack(cache.tree.states(layer, paths))
-        step.visible.zero_()[: self._rows, : self._filled] = paths != PADDING
-        step.hidden[: self._rows] = cache.tree.hidden(paths[:, -1])
-        step.column.fill_(self._filled)
+        self._step = cache.step_for(self, self._rows)
+        self._step.load(cache.tree, paths)
 
     def logits(self) -> tuple[Tensor, Tensor]:
         hidden = self._step.hidden[: self._rows]

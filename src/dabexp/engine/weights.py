@@ -150,6 +150,8 @@ def require_causal(checkpoint: Checkpoint, key: str) -> None:
     has_other_head = any(name.endswith(("ForMaskedLM", "Classification")) for name in architectures(checkpoint))
     if isinstance(checkpoint, Borrowed):
         writes = checkpoint.model.get_output_embeddings() is not None
+    elif isinstance(checkpoint, Served):  # its server runs it, so transformers needs no class for it
+        writes = True
     else:
         writes = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
     require(

@@ -14,7 +14,6 @@ from dabexp.engine import Chains, Drafts, Engine, NextLogits
 from dabexp.methods import Listing
 from dabexp.methods.common.samplers import likeliest
 from dabexp.methods.controls import Prompt
-from dabexp.words import instructed
 
 
 @dataclass(kw_only=True)
@@ -31,8 +30,8 @@ class Contrast(Prompt):
     )
 
     def draw(self, engine: Engine, chains: Chains, attempt: int) -> Drafts:
-        # A cue is a condition of the run, so both readings have it.
-        plain = engine.rereading(chains, lambda chain: instructed(chain.cue, chain.prompt, chain.keywords))
+        # The cue and the stated rules are conditions of the run, so both readings have them.
+        plain = engine.rereading(chains, lambda chain: chain.cued_prompt or chain.prompt)
         count = len(chains)
 
         def choose(position: int, logits: NextLogits) -> Tensor:

@@ -49,6 +49,7 @@ class SMC(Sample):
         masks = ChainMasks(engine, constraint, particles, self.top_k) if self.masked else None
         written = prompts[:, :0]  # [chains x particles, tokens so far]
         log_weights, potentials = torch.zeros(2, len(chains), self.particles, device=engine.device)
+        drawn = written.new_zeros(len(chains))  # tokens, by all of a chain's particles
         for position in range(engine.length):
             logits = engine.ruled(*decoder.logits(), torch.cat([prompts, written], dim=1), position)
             if masks:
@@ -60,6 +61,7 @@ class SMC(Sample):
             if position:  # a text that has ended repeats its end token
                 tokens = torch.where(engine.ends(written[:, -1]), written[:, -1], tokens)
             written = torch.cat([written, tokens[:, None]], dim=1)
+            drawn += (~engine.ends(tokens)).view(len(chains), -1).sum(1)
 
             over = position + 1 == engine.length or (engine.may_look(position) and bool(engine.ends(tokens).all()))
             if over or (position + 1) % self.block == 0:
@@ -77,7 +79,9 @@ class SMC(Sample):
         numbers, first_rows = self._numbering(chains)
         answers = written[chains.draw(log_weights, numbers, "smc", "answer") + first_rows[:, 0]]
         filler = answers[:, -1:].expand(-1, engine.length - answers.shape[1])
-        return Samples.of(Drafts(chains, torch.cat([answers, filler], dim=1)), constraint)
+        samples = Samples.of(Drafts(chains, torch.cat([answers, filler], dim=1)), constraint)
+        samples.drawn = drawn.tolist()
+        return samples
 
     def _potentials(self, constraint: Constraint, drafts: Drafts) -> Tensor:  # -> [rows], logarithms
         return self.beta * constraint.attainment(drafts).nan_to_num(0).clamp_min(_LEAST_ATTAINMENT).log()

@@ -7,6 +7,8 @@ from dabexp.engine.borrowed import kept_with_argument
 from dabexp.engine.language_model import LanguageModel
 from dabexp.engine.products import row_dots
 
+_NORMS_AT_ONCE = 512  # tokens: each takes four fp64 rows of the model's width, outside the batch's budget
+
 
 class Distances:
     def __init__(self, lm: LanguageModel) -> None:
@@ -49,7 +51,7 @@ class Distances:
         if tokens.device.type == "cpu":  # on a GPU, finding the repeats would make the host wait
             distinct, places = tokens.unique(return_inverse=True)
             return self._norms(distinct)[places]
-        return self._norms(tokens)
+        return torch.cat([self._norms(part) for part in tokens.flatten().split(_NORMS_AT_ONCE)]).view_as(tokens)
 
     def _norms(self, tokens: Tensor) -> Tensor:
         centred = (self._lm.table[tokens] - self._mean).to(self._fp64_device).double()

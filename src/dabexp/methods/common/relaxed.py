@@ -35,7 +35,7 @@ class RelaxedMethod(Method):
 
 
 def negative_log_likelihood(engine: Engine, drafts: Drafts, embeddings: Tensor) -> Tensor:  # -> [rows]
-    """An embedding gets a gradient as an input to later positions, and as the target of its target_logits."""
+    """An embedding gets a gradient as an input to later positions, and as the target at its position."""
     hidden = engine.read(drafts.chains, embeddings)
     target_logits = engine.lm.logit_of(hidden.detach(), embeddings, drafts.tokens)[..., None]
     gradient_only = target_logits - target_logits.detach()
