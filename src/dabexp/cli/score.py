@@ -69,7 +69,7 @@ def _without_users_code(metrics: Row) -> Row:
 
 def _with_typed(stored: Row, composed: Row, keys: Sequence[str]) -> Row:
     """The run's metrics and judges, but for the keys that were typed, whose values are in `composed`."""
-    merged = stored | ({"add": []} if "metrics.names" in keys else {})
+    merged: Row = stored | ({"add": []} if "metrics.names" in keys else {})
     for _, name, *setting in (key.split(".") for key in keys if key.startswith("metrics.")):
         if setting and merged.get(name, {}).get("name"):
             merged[name] = merged[name] | {setting[0]: composed[name][setting[0]]}
