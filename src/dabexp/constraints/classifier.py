@@ -191,10 +191,11 @@ class ClassifierConstraint(Fingerprinted, Constraint):
         texts = dict.fromkeys(reading.ids for reading in readings)
         self._slopes = {ids: self._slopes[ids] for ids in texts if ids in self._slopes}
         new = [ids for ids in texts if ids not in self._slopes]
-        for rows, ids in self.classifier.batches(new):
+        for rows, ids in self.classifier.batches(new, may_pad=True):
             values, gradients = self.differentiate(ids, torch.zeros(*ids.shape, self.width, device=ids.device))
             self._values.update(zip((new[row] for row in rows), values.tolist(), strict=True))
-            self._slopes.update(zip((new[row] for row in rows), gradients, strict=True))
+            for row, gradient in zip(rows, gradients, strict=True):
+                self._slopes[new[row]] = gradient[: len(new[row])]  # a GPU's batch is padded
         self._count(new, backward=True)
         slopes = torch.cat([self._slopes[reading.ids] for reading in readings])
         starts, length = accumulate((len(reading.ids) for reading in readings), initial=0), drafts.tokens.shape[1]
