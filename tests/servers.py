@@ -79,15 +79,14 @@ class StandIn(ThreadingHTTPServer):
             draws = self._draws(text, body["n_predict"], body.get("seed", 0), bias, body, body["samplers"])
             for count, (token, stages, _) in enumerate(draws, 1):
                 event = {"content": "\u2028", "tokens": [token], "stop": False, "tokens_predicted": count}
+                event |= {"timings": {"cache_n": len(text) - 1}}
                 top = [{"id": a, "logprob": b} for a, b in _top(stages["raw"], body["n_probs"])]
                 drawn = {"logprob": stages["raw"][token].item(), "top_logprobs": top}
                 yield event | ({"completion_probabilities": [drawn]} if top else {})
             yield {"content": "", "tokens": [], "stop": True, "tokens_predicted": count}
 
-        if body.get("stream"):
-            return events(body["prompt"])
-        found = [next(events(text)) | {"index": at} for at, text in enumerate(body["prompt"])]
-        return found[::-1] if len(found) > 1 else found[0]
+        assert body["id_slot"] in range(self.slots)
+        return events(body["prompt"]) if body.get("stream") else next(events(body["prompt"]))
 
     def _vllm(self, body):
         assert body["model"] in [self.id, *(card["id"] for card in self.more_cards)] and body["top_k"] >= 0

@@ -1,5 +1,6 @@
 """A server as the back end. The local engine, on the same weights, is the truth."""
 
+import functools
 import itertools
 import json
 import re
@@ -15,6 +16,7 @@ from tiny import DECODER, engine_for, reference_lm
 
 import dabexp
 from dabexp import constraints as c
+from dabexp.engine import Prefix
 from dabexp.engine.server import Sampling, connection, dialects
 from dabexp.errors import UnsupportedError, UserError
 from dabexp.methods import Greedy
@@ -165,12 +167,20 @@ def test_a_users_method_that_reaches_for_the_weights_is_refused(models, stand_in
         dabexp.Model.connect(stand_in.url, tokenizer=models.llama).generate("Hi", None, Reaching())
 
 
-def test_rows_go_side_by_side_up_to_the_limit_and_nothing_is_asked_twice(models, stand_in):
-    engine = served_engine(stand_in.url, models.llama, parallel=3)
-    roots = [engine.prefix((5, last)) for last in range(6, 10)]
-    engine.predict(roots)
-    engine.predict([roots[0].then(1), roots[0].then(2), roots[1], roots[2].then(1)])
-    assert stand_in.asked == [[[5, 6], [5, 7], [5, 8]], [[5, 9]], [[5, 6, 1], [5, 8, 1]], [[5, 6, 2]]]
+@pytest.mark.parametrize("kind", ["llamacpp", "vllm"])
+def test_rows_go_side_by_side_up_to_the_limit_and_nothing_is_asked_twice(models, kind, monkeypatch):
+    with StandIn(models.llama, kind) as stand_in:
+        engine, turns = served_engine(stand_in.url, models.llama, parallel=3), []
+        ask = engine.server.likeliest
+        monkeypatch.setattr(engine.server, "likeliest", lambda texts, slots: turns.append(texts) or ask(texts, slots))
+        roots = [engine.prefix((5, last)) for last in range(6, 10)]
+        engine.predict(roots)
+        engine.predict([roots[0].then(1), roots[0].then(2), roots[1], roots[2].then(1)])
+    assert turns[:2] == [[[5, 6], [5, 7], [5, 8]], [[5, 9]]]
+    if kind == "vllm":
+        assert turns[2:] == [[[5, 6, 1], [5, 6, 2], [5, 8, 1]]]
+    else:  # siblings take turns on their parent's slot
+        assert turns[2:] == [[[5, 6, 1], [5, 8, 1]], [[5, 6, 2]]]
 
 
 @pytest.mark.parametrize(
@@ -322,7 +332,7 @@ def test_a_run_keeps_the_models_own_logits(models, url, monkeypatch):
     for token in take_all(engine, run)[:-1]:
         prefixes.append(prefixes[-1].then(token))
         others.append(others[-1].then(token))
-    monkeypatch.delattr(engine.server, "dialect")  # so it cannot ask
+    monkeypatch.setattr(engine.server, "likeliest", None)  # so it cannot ask
     assert len(prefixes) == 5
     torch.testing.assert_close(engine.predict(prefixes), fresh.predict(others), atol=2e-3, rtol=0)
 
@@ -345,7 +355,7 @@ def test_any_tokens_log_probability_is_exact_and_a_kept_one_costs_no_request(mod
     found = engine.lm.log_probabilities([root] * len(tokens), tokens)
     assert found == pytest.approx(expected[tokens].tolist(), abs=2e-3)
     engine.predict([root])
-    monkeypatch.delattr(engine.server, "dialect")
+    monkeypatch.setattr(engine.server, "log_probability", None)
     (likeliest,) = engine.lm.log_probabilities([root], [int(expected.argmax())])
     assert likeliest == pytest.approx(expected.max().item(), abs=2e-3)
 
@@ -401,6 +411,48 @@ def test_a_run_that_follows_a_closed_one_gets_its_slot_and_its_cache(models, lla
     join_runs()
 
 
+@needs_llama
+@pytest.mark.parametrize("options", [("-np", "4"), ("-np", "4", "-kvu", "--no-cache-idle-slots"), ()], ids=str)
+def test_chains_keep_their_slots_so_that_little_is_computed_twice(models, gguf_file, options):
+    with llama_server("-m", gguf_file, "-c", "512", "--metrics", *options) as (url, _):
+        engine, counts = served_engine(url, models.llama), [0]
+        banned, system = [END, *partial_characters(engine.lm.tokenizer)], tuple(range(40, 70))
+
+        def newly_computed():
+            counts.append(
+                int(re.search(r"(?m)^llamacpp:prompt_tokens_total (\d+)", httpx.get(f"{url}/metrics").text)[1])
+            )
+            return counts[-1] - counts[-2]
+
+        # One after the other, so that each could take the slot of the one before.
+        ends = []
+        for last in range(1, 5):
+            run = start(engine, context=(*system, *[last] * 20), limit=10, banned=banned)
+            take_all(engine, run)
+            ends.append(run.prefix)
+        assert newly_computed() <= 4 * 50
+        for end in ends:
+            earlier = end.since(lambda node: False)[2:9:3]
+            engine.lm.log_probabilities(earlier, [33] * 3)
+            engine.predict([earlier[0].then(33)])
+            take_all(engine, engine.lm.start(earlier[0], GREEDY, seed=0, limit=3, banned=banned, keep_logits=False))
+        # One token for each request. A server that clears its idle slots shows that by computing one text again.
+        assert newly_computed() == 4 * 5 if options else newly_computed() <= 4 * 5 + 60
+
+
+def test_samples_spread_over_free_slots_and_a_later_context_reuses_the_most_alike(models, stand_in):
+    engine = served_engine(stand_in.url, models.llama)
+    engine.predict([engine.prefix((9, 9))])
+    for length in range(4):
+        engine.predict([functools.reduce(Prefix.then, [token] * length, engine.prefix((5,))) for token in (1, 2, 3, 4)])
+    slots = {tuple(body["prompt"]): body["id_slot"] for body in stand_in.bodies}
+    assert len({slots[5, token, token] for token in (1, 2, 3, 4)} - {slots[9, 9]}) == 3
+    assert list(slots.values()).count(slots[9, 9]) == 1
+    engine.batch([])
+    engine.predict([engine.prefix((9, 9, 8))])
+    assert stand_in.bodies[-1]["id_slot"] == slots[9, 9]
+
+
 # Which model, and how long a text.
 
 
@@ -415,6 +467,7 @@ def test_a_server_with_a_lora_must_be_told_which_model_to_run(models, kind):
             served_engine(stand_in.url, models.llama)
         with pytest.raises(UserError, match=r"served_name=bard is unknown.*tiny, poet"):
             served_engine(stand_in.url, models.llama, served_name="bard")
+        dabexp.Model.connect(stand_in.url, tokenizer=models.llama, served_name="poet")
         engine = served_engine(stand_in.url, models.llama, served_name="poet")
         engine.predict([engine.prefix(CONTEXT)])
         take_all(engine, start(engine))
@@ -455,9 +508,9 @@ def test_sglang_is_sent_no_prompt_that_it_would_refuse(models):
         served = dabexp.Model.connect(stand_in.url, tokenizer=models.llama)
         room = 10 - len(stand_in.tokenizer.encode("Hi"))
         with pytest.raises(UserError, match="exceed the limit of 10"):
-            served.generate("Hi", None, "greedy", samples=1, length=room + 1)
+            served.generate("Hi", None, "greedy", samples=1, length=room + 1, chat=False)
         assert not stand_in.asked
-        assert len(served.generate("Hi", None, "greedy", samples=1, length=room).iloc[0]["tokens"]) == room
+        assert len(served.generate("Hi", None, "greedy", samples=1, length=room, chat=False).iloc[0]["tokens"]) == room
 
 
 @pytest.mark.parametrize("family", ["mistral3", "qwen2_5_vl", "qwen3_vl", "mllama"])

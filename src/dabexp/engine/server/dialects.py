@@ -3,11 +3,11 @@
 import copy
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple
 from urllib.parse import urlencode
 
@@ -60,11 +60,11 @@ class Dialect(ABC):
     def spell(self, tokens: list[int]) -> str: ...
 
     @abstractmethod
-    def likeliest(self, texts: list[list[int]]) -> list[Likeliest]:
-        """The next tokens after each text."""
+    def likeliest(self, texts: list[list[int]], slots: list[int | None]) -> list[Likeliest]:
+        """The next tokens after each text. Only a server that does not share its cache is given slots."""
 
     @abstractmethod
-    def log_probability(self, text: list[int], token: int) -> float:
+    def log_probability(self, text: list[int], token: int, slot: int | None) -> float:
         """Of `token` after the text, however unlikely it is."""
 
     @abstractmethod
@@ -80,6 +80,8 @@ class LlamaCpp(Dialect):
     def __init__(self, connection: Connection, card: dict[str, Any], tokenizer: Any) -> None:
         super().__init__(connection, card, tokenizer)
         self._tokenizer_lock = threading.Lock()
+        self._first_cached: dict[int | None, int] = {}  # the first token that each slot was left with
+        self._names_slots = True
         if "meta" not in card:  # in router mode, until a request makes it load the model
             self.limits()
             self.card = {entry["id"]: entry for entry in connection.send("/v1/models")["data"]}[card["id"]]
@@ -95,22 +97,24 @@ class LlamaCpp(Dialect):
         known = [token for token in tokens if token < self.card["meta"]["n_vocab"]]
         return self.connection.send("/detokenize", {"model": self.card["id"], "tokens": known})["content"]
 
-    def likeliest(self, texts: list[list[int]]) -> list[Likeliest]:
-        replies = self._force(texts, self.plain_tokens[0], self.top)
-        replies = sorted(replies, key=lambda reply: reply["index"]) if len(texts) > 1 else [replies]
-        return [self._likeliest_in(reply) for reply in replies]
+    def likeliest(self, texts: list[list[int]], slots: list[int | None]) -> list[Likeliest]:
+        # A request names one slot, so each text has a request of its own.
+        with ThreadPoolExecutor(len(texts)) as pool:
+            return list(pool.map(partial(self._likeliest_with, is_wanted=lambda token: True), texts, slots))
 
-    def log_probability(self, text: list[int], token: int) -> float:
+    def log_probability(self, text: list[int], token: int, slot: int | None) -> float:
         if _BROKEN not in self.decode([token]):
-            return self._force([text], token, top=1)["completion_probabilities"][0]["logprob"]
+            return self._force(text, slot, token, top=1)["completion_probabilities"][0]["logprob"]
         # Part of a character shows only as an alternative to another token.
-        return self._likeliest_with(text, lambda other: other == token)[token]
+        return self._likeliest_with(text, slot, lambda other: other == token)[token]
 
     def sample(self, request: SampleRequest, stream_socket: StreamSocket) -> Samples:
         arrived: list[int] = []
         stream = self.connection.stream("/completion", self._body(request) | {"stream": True}, stream_socket)
         with suppress(BrokenTextError), stream as events:
-            for event in events:
+            for position, event in enumerate(events):
+                if position == 0:
+                    self._note_cache_use(request.prompt, request.slot, event)
                 withheld = event["tokens_predicted"] - len(arrived) - len(event["tokens"])
                 recovered = self._withheld_tokens(event, withheld) if withheld else []
                 arrived += recovered + event["tokens"]
@@ -131,13 +135,13 @@ class LlamaCpp(Dialect):
 
     def _draw_here(self, request: SampleRequest) -> int:
         banned = set(request.banned)
-        top = self._likeliest_with(list(request.prompt), lambda token: token not in banned)
+        top = self._likeliest_with(list(request.prompt), request.slot, lambda token: token not in banned)
         return request.sampling.draw({token: top[token] for token in top if token not in banned}, request.seed)
 
-    def _likeliest_with(self, text: list[int], is_wanted: Callable[[int], bool]) -> Likeliest:
+    def _likeliest_with(self, text: list[int], slot: int | None, is_wanted: Callable[[int], bool]) -> Likeliest:
         """Asks for more and more of the next tokens, until a wanted one is among them."""
         for count in (self.top, 1024, 16384, self.card["meta"]["n_vocab"]):
-            top = self._likeliest_in(self._force([text], self.plain_tokens[0], count))
+            top = self._likeliest_in(self._force(text, slot, self.plain_tokens[0], count))
             if any(map(is_wanted, top)):
                 break
         return top
@@ -156,17 +160,29 @@ class LlamaCpp(Dialect):
         """Encoding changes a tokenizer's settings, so the runs' threads must not use the caller's."""
         return copy.deepcopy(self.tokenizer)
 
-    def _force(self, texts: list[list[int]], token: int, top: int) -> Any:
-        """Has it draw `token` after each text. The log-probabilities in its reply are from before that bias."""
-        body = self._neutral() | {"prompt": texts, "n_predict": 1, "n_probs": top, "logit_bias": [[token, 1e4]]}
-        body |= {"samplers": ["top_k"], "top_k": 1, "response_fields": ["index", "completion_probabilities"]}
-        return self.connection.send("/completion", body)
+    def _force(self, text: list[int], slot: int | None, token: int, top: int) -> Any:
+        """Has it draw `token` after the text. The log-probabilities in its reply are from before that bias."""
+        body = self._neutral(slot) | {"prompt": text, "n_predict": 1, "n_probs": top, "logit_bias": [[token, 1e4]]}
+        body |= {"samplers": ["top_k"], "top_k": 1, "response_fields": ["completion_probabilities", "timings"]}
+        reply = self.connection.send("/completion", body)
+        self._note_cache_use(text, slot, reply)
+        return reply
+
+    def _note_cache_use(self, text: Sequence[int], slot: int | None, reply: dict[str, Any]) -> None:
+        """Without -np, the server moves idle slots' caches aside, and brings one back only to a slot that it chose.
+
+        It does not say so. So once a slot has lost what it was left with, the choice of slots is the server's.
+        """
+        if len(text) > 1 and self._first_cached.get(slot) == text[0] and not reply["timings"]["cache_n"]:
+            self._names_slots = False
+        self._first_cached[slot] = text[0]
 
     def _body(self, request: SampleRequest) -> dict[str, Any]:
-        return self._neutral() | {
+        return self._neutral(request.slot) | {
             "prompt": request.prompt,
             "n_predict": request.limit,
             "n_probs": self.top if request.with_likeliest else 0,
+            "timings_per_token": True,
             "seed": request.short_seed,
             "logit_bias": [[token, False] for token in request.banned],
             "samplers": ["top_k", "min_p", "temperature", "top_p"],  # in this order, and no others
@@ -176,10 +192,15 @@ class LlamaCpp(Dialect):
             "top_p": request.sampling.top_p,
         }
 
-    def _neutral(self) -> dict[str, Any]:
+    def _neutral(self, slot: int | None) -> dict[str, Any]:
         """Overrides the server's command line, where a list of samplers does not."""
         samplers = {"mirostat": 0, "dynatemp_range": 0, "grammar": "", "ignore_eos": False, "backend_sampling": False}
-        return {"model": self.card["id"], "cache_prompt": True, **samplers}
+        return {
+            "model": self.card["id"],
+            "id_slot": slot if self._names_slots else -1,
+            "cache_prompt": True,
+            **samplers,
+        }
 
     @staticmethod
     def _likeliest_in(reply: dict[str, Any]) -> Likeliest:
@@ -196,10 +217,10 @@ class Vllm(Dialect):
     def spell(self, tokens: list[int]) -> str:
         return self.connection.send("/detokenize", {"model": self.card["id"], "tokens": tokens})["prompt"]
 
-    def likeliest(self, texts: list[list[int]]) -> list[Likeliest]:
+    def likeliest(self, texts: list[list[int]], slots: list[int | None]) -> list[Likeliest]:
         return self._next_tokens(texts, Sampling())
 
-    def log_probability(self, text: list[int], token: int) -> float:
+    def log_probability(self, text: list[int], token: int, slot: int | None) -> float:
         (found,) = self._next_tokens(text, Sampling(), logprobs=1, logprob_token_ids=[token])
         require(token in found, f"The vLLM at {self.connection.url} ignores logprob_token_ids. Update it.")
         return found[token]
@@ -243,7 +264,7 @@ class Vllm(Dialect):
 class VllmRust(Vllm):
     """vLLM's Rust front end takes one prompt in a request."""
 
-    def likeliest(self, texts: list[list[int]]) -> list[Likeliest]:
+    def likeliest(self, texts: list[list[int]], slots: list[int | None]) -> list[Likeliest]:
         with ThreadPoolExecutor(len(texts)) as pool:
             return list(pool.map(lambda text: self._next_tokens(text, Sampling())[0], texts))
 
@@ -259,11 +280,11 @@ class Sglang(Dialect):
         body = {"model": self.card.get("parent") or self.card["id"], "tokens": tokens, "skip_special_tokens": False}
         return self.connection.send("/detokenize", body)["text"]
 
-    def likeliest(self, texts: list[list[int]]) -> list[Likeliest]:
+    def likeliest(self, texts: list[list[int]], slots: list[int | None]) -> list[Likeliest]:
         replies = self._next_tokens(texts, top_logprobs_num=self.top)
         return [self._likeliest_in(reply["meta_info"]["output_top_logprobs"][0]) for reply in replies]
 
-    def log_probability(self, text: list[int], token: int) -> float:
+    def log_probability(self, text: list[int], token: int, slot: int | None) -> float:
         reply = self._next_tokens(text, token_ids_logprob=[token])
         ((value, _, _),) = reply["meta_info"]["output_token_ids_logprobs"][0]
         return IMPOSSIBLE if value is None else value

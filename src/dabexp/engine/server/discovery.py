@@ -9,6 +9,7 @@ from dabexp.engine.server.connection import Connection
 from dabexp.engine.server.dialects import DIALECTS, Dialect, Likeliest
 from dabexp.engine.server.model import ServedModel
 from dabexp.engine.server.runs import RunQueue
+from dabexp.engine.server.slots import Slots
 from dabexp.engine.weights import load_tokenizer
 from dabexp.errors import require, require_choice, require_range
 
@@ -39,23 +40,23 @@ class Server:
             self.limit, self.slots = self.dialect.limits()
             self._require_same_tokens()
         self.parallel = parallel or self.slots
-        self.runs = RunQueue(self.parallel)
+        self.runs, self.slot_pool = RunQueue(self.parallel), Slots(self.slots)
         self._failures_checked = self.connection.failures
 
     def model(self, checkpoint: Served, device: torch.device, precision: torch.dtype) -> ServedModel:
         return ServedModel(checkpoint, device, precision)
 
-    def likeliest(self, texts: list[list[int]]) -> list[Likeliest]:
+    def likeliest(self, texts: list[list[int]], slots: list[int | None]) -> list[Likeliest]:
         with self.connection.reading():
-            found = self.dialect.likeliest(texts)
+            found = self.dialect.likeliest(texts, slots)
             if len(found) != len(texts):
                 raise ValueError
         self.require_same_model_after_failures()
         return found
 
-    def log_probability(self, text: list[int], token: int) -> float:
+    def log_probability(self, text: list[int], token: int, slot: int | None) -> float:
         with self.connection.reading():
-            found = float(self.dialect.log_probability(text, token))
+            found = float(self.dialect.log_probability(text, token, slot))
         self.require_same_model_after_failures()
         return found
 

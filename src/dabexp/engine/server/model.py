@@ -1,9 +1,9 @@
 """A server as the engine's back end."""
 
 import copy
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from typing import Any
 
 import torch
@@ -52,10 +52,11 @@ class ServedModel(LanguageModel):
 
     def predict(self, prefixes: Sequence[Prefix], centred: bool) -> Tensor:  # -> [rows, vocabulary]
         unknown = [prefix for prefix in dict.fromkeys(prefixes) if not prefix.cache]
-        for rows in self._turns(unknown):
-            tops = self.server.likeliest([_text(unknown[row]) for row in rows])
-            for row, top in zip(rows, tops, strict=True):
-                self._keep(unknown[row], top)
+        with closing(self._turns(unknown, spread=True)) as turns:
+            for slots in turns:
+                tops = self.server.likeliest([_text(unknown[row]) for row in slots], list(slots.values()))
+                for row, top in zip(slots, tops, strict=True):
+                    self._keep(unknown[row], top)
         logits = torch.full((len(prefixes), self.vocabulary_size), -torch.inf)
         for row_logits, prefix in zip(logits, prefixes, strict=True):
             values = list(prefix.cache.values())
@@ -67,11 +68,16 @@ class ServedModel(LanguageModel):
         pairs = list(zip(prefixes, tokens, strict=True))
         found = {(prefix, token): prefix.cache[token] for prefix, token in pairs if token in (prefix.cache or ())}
         unknown = [pair for pair in dict.fromkeys(pairs) if pair not in found]
-        for rows in self._turns([prefix for prefix, _ in unknown]):
-            asked = [unknown[row] for row in rows]
-            with ThreadPoolExecutor(len(asked)) as pool:
-                values = pool.map(lambda pair: self.server.log_probability(_text(pair[0]), pair[1]), asked)
-                found.update(zip(asked, values, strict=True))
+
+        def ask(row: int, slot: int | None) -> None:
+            prefix, token = unknown[row]
+            found[prefix, token] = self.server.log_probability(_text(prefix), token, slot)
+
+        # These texts are seldom continued, so they are not worth computing their context on a further slot.
+        with closing(self._turns([prefix for prefix, _ in unknown], spread=False)) as turns:
+            for slots in turns:
+                with ThreadPoolExecutor(len(slots)) as pool:
+                    list(pool.map(ask, slots, slots.values()))
         return [found[pair] for pair in pairs]
 
     def start(
@@ -98,26 +104,18 @@ class ServedModel(LanguageModel):
         known.sort(key=lambda token: -top[token])
         prefix.cache = {token: top[token] for token in known[: self.server.dialect.top]}
 
-    def _turns(self, prefixes: list[Prefix]) -> Iterator[list[int]]:
-        """The rows to ask about at once.
-
-        Where each text has a cache of its own, its slot, texts take turns so that little is read again: siblings on
-        their parent's slot, and a context's texts on its share of the slots.
-        """
-        self.server.runs.wait_for_closed_runs(prefixes)
-        turns: list[list[int]] = [[] for _ in prefixes]
-        share = max(self.server.slots // max(len({prefix.context for prefix in prefixes}), 1), 1)
-        next_turn, slots_taken = Counter[Any](), Counter[Any]()
-        for row, prefix in enumerate(prefixes):
-            turn = next_turn[prefix.parent or prefix]
-            while slots_taken[turn, prefix.context] >= share:
-                turn += 1
-            turns[turn].append(row)
-            if not self.server.dialect.shares_cache:
-                next_turn[prefix.parent or prefix] = turn + 1
-                slots_taken[turn, prefix.context] += 1
-        for rows in turns:
-            yield from (rows[at : at + self.server.parallel] for at in range(0, len(rows), self.server.parallel))
+    def _turns(self, prefixes: list[Prefix], spread: bool) -> Generator[dict[int, int | None], None, None]:
+        """The rows to ask about at once, each with its slot if the server has such. Close it to free the slots."""
+        server, waiting = self.server, list(range(len(prefixes)))
+        if server.dialect.shares_cache:
+            yield from (dict.fromkeys(waiting[at : at + server.parallel]) for at in waiting[:: server.parallel])
+            return
+        server.runs.wait_for_closed_runs(prefixes)
+        while waiting:
+            with server.slot_pool.reserve([prefixes[row] for row in waiting], server.parallel, spread) as chosen:
+                turn: dict[int, int | None] = {waiting[index]: slot.number for index, slot in chosen.items()}
+                yield turn
+            waiting = [row for row in waiting if row not in turn]
 
 
 def _text(prefix: Prefix) -> list[int]:

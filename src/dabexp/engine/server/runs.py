@@ -1,19 +1,30 @@
 """Runs of tokens that a server samples while the caller does other work."""
 
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import Protocol
+
+import numpy as np
 
 from dabexp.engine.prefixes import Prefix
-from dabexp.engine.server.connection import StreamSocket, TransientError
-from dabexp.engine.server.dialects import Likeliest, Sampled
+from dabexp.engine.server.connection import Connection, StreamSocket, TransientError
+from dabexp.engine.server.dialects import Dialect, Likeliest, Sampled
 from dabexp.engine.server.sampling import SampleRequest
+from dabexp.engine.server.slots import Slots
 from dabexp.errors import require
 
-if TYPE_CHECKING:
-    from dabexp.engine.server.discovery import Server
+
+class RunHost(Protocol):
+    """What a run needs of its server."""
+
+    connection: Connection
+    dialect: Dialect
+    runs: "RunQueue"
+    slot_pool: Slots
+
+    def require_same_model_after_failures(self) -> None: ...
 
 
 class RunQueue:
@@ -69,7 +80,7 @@ class TokenRun:
     """Tokens that arrive on a thread of its own. Take them until it is `finished`, or `close` it."""
 
     def __init__(
-        self, server: "Server", prefix: Prefix, request: SampleRequest, keep: Callable[[Prefix, Likeliest], None]
+        self, server: RunHost, prefix: Prefix, request: SampleRequest, keep: Callable[[Prefix, Likeliest], None]
     ) -> None:
         self.prefix = prefix  # with the tokens that were taken. Holding it keeps all their nodes alive
         self._server, self._queue, self._request, self._keep = server, server.runs, request, keep
@@ -118,7 +129,7 @@ class TokenRun:
         error, connection = None, self._server.connection
         try:
             self._queue.wait_for_turn(self)
-            with connection.reading():
+            with self._on_slot(), connection.reading():
                 while not connection.retried(self._receive, sleep=self._socket.hung_up.wait):
                     pass
         except Exception as raised:  # `take` raises it in the caller's thread
@@ -127,6 +138,16 @@ class TokenRun:
         with self._queue.arrivals:
             self._ended, self._error = True, error
             self._queue.arrivals.notify_all()
+
+    @contextmanager
+    def _on_slot(self) -> Iterator[None]:
+        if self._server.dialect.shares_cache or self.closed:
+            yield
+            return
+        with self._server.slot_pool.reserve([self.prefix], most=1, spread=False) as chosen:
+            self._request = replace(self._request, slot=chosen[0].number)
+            yield
+            chosen[0].cached = np.array(self._request.prompt)  # which by now includes the tokens that arrived
 
     def _receive(self) -> bool:
         """One request, for the tokens that are still to come. Returns whether the run is over."""

@@ -43,6 +43,7 @@ class SampleRequest:
     limit: int  # of tokens
     banned: tuple[int, ...]
     with_likeliest: bool
+    slot: int | None = None  # of llama.cpp
 
     @property
     def short_seed(self) -> int:
