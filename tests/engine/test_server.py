@@ -23,7 +23,7 @@ from dabexp.methods import Greedy
 
 KEY = "sk-never-stored"
 GREEDY, CONTEXT, END = Sampling(temperature=0), (5, 6, 7), 0
-PLAIN = {"repetition_penalty": 1.0, "seed": 0}
+PLAIN = {"repetition_penalty": 1.0, "seed": 0, "chat": False}
 needs_llama = pytest.mark.skipif(not shutil.which("llama-server"), reason="llama-server is not on the PATH")
 
 
@@ -207,7 +207,7 @@ def test_a_failure_gives_bounded_retries_and_a_clear_error_without_the_key(
 
 
 def test_a_passing_failure_changes_no_text(models, stand_in):
-    served = dabexp.Model.connect(stand_in.url, tokenizer=models.llama)
+    served = dabexp.Model.connect(stand_in.url, tokenizer=models.llama, parallel=1)  # a request's tries are in a row
     expected = served.write("Hi", max_tokens=6, seed=0).text
     stand_in.fault = lambda count: [503, "cut", None][count % 3]
     assert served.write("Hi", max_tokens=6, seed=0).text == expected
@@ -436,8 +436,10 @@ def test_chains_keep_their_slots_so_that_little_is_computed_twice(models, gguf_f
             engine.lm.log_probabilities(earlier, [33] * 3)
             engine.predict([earlier[0].then(33)])
             take_all(engine, engine.lm.start(earlier[0], GREEDY, seed=0, limit=3, banned=banned, keep_logits=False))
-        # One token for each request. A server that clears its idle slots shows that by computing one text again.
-        assert newly_computed() == 4 * 5 if options else newly_computed() <= 4 * 5 + 60
+        if options:
+            assert newly_computed() == 4 * 5  # one token for each request
+        else:  # it clears idle slots, and is left to choose them once it has computed the system prompt again
+            assert newly_computed() <= 4 * 5 + len(system) + 4 * 30
 
 
 def test_samples_spread_over_free_slots_and_a_later_context_reuses_the_most_alike(models, stand_in):
@@ -522,6 +524,7 @@ def test_a_model_that_also_reads_images_is_served_without_a_warning(
     tf.AutoConfig.for_model(family, text_config=text_config).save_pretrained(tmp_path)
     tf.AutoTokenizer.from_pretrained(models.llama, clean_up_tokenization_spaces=True).save_pretrained(tmp_path)
     caplog.clear()
-    engines = (served_engine(stand_in.url, str(name)) for name in (tmp_path, models.llama))
-    assert torch.equal(*(engine.predict([engine.prefix(CONTEXT)]) for engine in engines))
+    served = (dabexp.Model.connect(stand_in.url, tokenizer=name) for name in (tmp_path, models.llama))
+    tables = (model.generate("Hi", None, "greedy", samples=1, length=4) for model in served)
+    assert next(tables)["tokens"].tolist() == next(tables)["tokens"].tolist()
     assert "clean_up_tokenization_spaces" not in caplog.text
