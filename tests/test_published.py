@@ -102,7 +102,8 @@ def test_a_tables_runs_are_its_experiments_jobs(name, runs):
 
     def identity(config):
         task = config["task"]
-        config = config | {"task": task | {"cue": None if task["cue"] == "auto" else task["cue"]}}
+        unused = {"prompt_set": None} if task["prompts"] else {}
+        config = config | {"task": task | {"cue": None if task["cue"] == "auto" else task["cue"]} | unused}
         parts = (config[key] for key in ("method", "task", "model", "constraint", "decoding", "seed"))
         return digest(json.loads(json.dumps(list(map(decisive, parts))), parse_int=float))  # 1 is 1.0
 
@@ -229,3 +230,32 @@ def test_a_suites_replies_are_published_with_key_rules_and_ratings_and_without_p
     suite.write_text(suite.read_text().replace("heron", "stork"))
     with pytest.raises(UserError, match="line 2 is no longer the prompt"):
         publish(archive, "add", tmp_path / "mine")
+
+
+def test_replies_to_our_requests_are_scored_rated_and_published_whole(cli, small, tmp_path):
+    requests = [
+        {"prompt": "Say hi.", "rules": [{"count": {"unit": "words", "max": 50}}]},
+        {"prompt": "Say more.", "rules": [{"count": {"unit": "words", "min": 900}}]},  # no reply has room for that
+    ]
+    words = [word for word in small if not word.startswith("task.prompts")]
+    words += ["task=rules", "method=sample", "model.chat=true", "task.samples=1", "metrics.names=[passes]"]
+    (tmp_path / "sets").mkdir()
+    (tmp_path / "sets/ours.jsonl").write_text("".join(json.dumps(row) + "\n" for row in requests))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("dabexp.tasks.units.PROMPT_SETS", tmp_path / "sets")
+        code, _, err = cli(*words, "task.prompt_set=ours", "task.skip_refused=true")
+    assert code == 0, err
+    assert cli("runs", "export", "output=sheet.jsonl", "blind=true")[0] == 0
+    sheet = [json.loads(line) for line in (tmp_path / "sheet.jsonl").read_text().splitlines()]
+    shown = {row["prompt"]: row["rules"] for row in sheet}
+    assert shown["Say hi."] == "count: {unit: words, max: 50}"
+    (tmp_path / "sheet.jsonl").write_text("".join(json.dumps(row | {"sound": 1, "junk": 0}) + "\n" for row in sheet))
+    assert cli("runs", "rate", "input=sheet.jsonl", "rater=A", "by=model")[0] == 0
+    publish(tmp_path / "public" / ARCHIVE, "add", tmp_path / "results")
+    (run,) = find_runs(tmp_path / "public")
+    assert [{key: row[key] for key in ("prompt", "rules")} for row in run.replies] == requests
+    means = {entry["name"]: entry["mean"] for entry in run.metrics.values()}
+    assert means == {"passes": 0.5, "read_sound": 1, "read_usable": 0.5, "read_junk": 0, "read_passing_junk": 0}
+    assert cli("report", "results_dir=public")[0] == 0
+    table = (tmp_path / "public/tables/rules.md").read_text()
+    assert "| Tokens drawn |" in table and "The rules of 1 prompt were refused" in table
