@@ -76,6 +76,9 @@ def _make_public(folder: RunFolder, tables: list[str]) -> None:
     if config["task"].get("suite") and not is_withheld(config):
         _replace_prompts_by_keys(folder, config["task"])
     config = _without_paths(config)
+    if any("refused" in row for row in folder.generations()):  # the message holds the path of the prompts' file
+        rows = [row | {"refused": True} if "refused" in row else row for row in folder.generations()]
+        folder.write_lines(folder.generations_file, rows)
     config |= {"results_dir": "results", "table": config["table"] if config.get("table") in tables else tables[0]}
     files.replace(folder.config_file, text := OmegaConf.to_yaml(config))
     folder.record(folder.config_file, text.splitlines())
@@ -119,8 +122,6 @@ def _public_reply(row: Row, number: int, record: Record, task: TaskConfig) -> Ro
     require(prompt.split() == row["prompt"].split(), f"{record.where} is no longer the prompt that the run read.")
     reply = {"rules": json.loads(suites.read_rules(record, task)["rules"])}
     reply |= {field: row[field] for field in REPLY_FIELDS if field in row}
-    if "refused" in reply:
-        reply["refused"] = True  # its message holds the path of the suite's file
     # Some of IFEval's rows ask for their prompt to be repeated, and so it stands in their rules and their replies.
     for arguments in record.value("kwargs") if task.suite == "ifeval" else []:
         if repeated := (arguments.get("prompt_to_repeat") or "").strip():

@@ -104,6 +104,7 @@ def test_a_tables_runs_are_its_experiments_jobs(name, runs):
         task = config["task"]
         unused = {"prompt_set": None} if task["prompts"] else {}
         config = config | {"task": task | {"cue": None if task["cue"] == "auto" else task["cue"]} | unused}
+        config["model"] = config["model"] | {"date": None}  # a job takes the day on which it runs
         parts = (config[key] for key in ("method", "task", "model", "constraint", "decoding", "seed"))
         return digest(json.loads(json.dumps(list(map(decisive, parts))), parse_int=float))  # 1 is 1.0
 
@@ -251,7 +252,7 @@ def test_replies_to_our_requests_are_scored_rated_and_published_whole(cli, small
     assert shown["Say hi."] == "count: {unit: words, max: 50}"
     (tmp_path / "sheet.jsonl").write_text("".join(json.dumps(row | {"sound": 1, "junk": 0}) + "\n" for row in sheet))
     assert cli("runs", "rate", "input=sheet.jsonl", "rater=A", "by=model")[0] == 0
-    publish(tmp_path / "public" / ARCHIVE, "add", tmp_path / "results")
+    assert str(tmp_path) not in publish(tmp_path / "public" / ARCHIVE, "add", tmp_path / "results")[1]
     (run,) = find_runs(tmp_path / "public")
     assert [{key: row[key] for key in ("prompt", "rules")} for row in run.replies] == requests
     means = {entry["name"]: entry["mean"] for entry in run.metrics.values()}

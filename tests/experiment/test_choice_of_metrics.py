@@ -18,7 +18,7 @@ def test_names_means_just_those_metrics(words, forbid):
     def configured(*more):
         root, schema = ("score", ScoreConfig) if "input=a.csv" in words else ("run", RunConfig)
         with config_loader() as loader:
-            return checked(compose(loader, root, [*words, *more]), schema)
+            return checked(compose(loader, root, [*words, *["model.chat=false"] * (root == "run"), *more]), schema)
 
     forbid("dabexp.checkpoints._hub_commit")
     (metric,) = choose_metrics(configured("metrics.names=[distinct_1]"), None, [UNIT], torch.device("cpu"))

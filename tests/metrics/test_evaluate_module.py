@@ -120,9 +120,9 @@ def test_it_is_a_column_of_a_run_and_of_its_table(cli, small, script, tmp_path):
 
 
 def test_generate_takes_a_name_settings_or_a_loaded_module(models, script):
-    path = script(LETTERS)
+    path = script(LETTERS, arguments="data, letter='e'")
     total = {"evaluate": evaluate.load(path), "outputs": ["total"]}
     for named in (f"evaluate:{path}", evaluate.load(path)):
-        rows = dabexp.Model.load(models.gpt2).generate("The book", method="sample", metrics=[named, total], length=12)
-        expected = [text.count("a") for text in rows["continuation"]]
+        rows = dabexp.Model.load(models.gpt2).generate("The book", method="sample", metrics=[named, total], length=40)
+        expected = [text.count("e") for text in rows["continuation"]]
         assert list(rows["letters.counts"]) == list(rows["letters.total"]) == expected and any(expected)
