@@ -99,7 +99,8 @@ def test_a_sweep_of_too_many_jobs_is_refused_at_once(tmp_path):
 def test_a_slower_path_is_said_and_a_hybrid_is_refused_in_a_dry_run(cli, quick, models):
     assert "rereads its text" in cli(*quick, "method=greedy", f"model.name={models.mamba}")[2]
     assert (
-        "cache=static does not serve" in cli(*quick, "method=greedy", f"model.name={models.mamba}", "cache=static")[2]
+        "cache=static does not serve"
+        in cli(*quick, "method=greedy", f"model.name={models.mamba}", "cache=static", "seed=1")[2]
     )
     code, _, err = cli(*quick, "method=bolt", f"model.name={models.mamba}", "dry_run=true")
     assert code == 1 and "attention layers only" in err
