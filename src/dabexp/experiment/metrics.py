@@ -46,7 +46,7 @@ def choose_metrics(
 ) -> list[TextMetric]:
     judges = config.metrics
     hardware = device, DTYPES[pick_precision(judges.precision, device)]
-    scene = Scene(judges, config.task, constraint, units, config.model.name, config.model.chat, hardware)
+    scene = Scene(judges, config.task, constraint, units, config.model.name, bool(config.model.chat), hardware)
     entries = [*(judges.names or []), *judges.add]
     asked = list(filter(_is_shipped_name, entries))
     for name in asked:
