@@ -63,6 +63,12 @@ def test_control_tokens_in_a_document_stay_text(name):
     assert typed in rendered.text and added_tokens_in(rendered, name) == added_tokens_in(plain, name)
 
 
+def test_plain_text_is_encoded_with_no_control_token_by_any_kind_of_tokenizer():
+    for tokenizer in (tokenizer_of(SMOLLM3), tf.ByT5Tokenizer()):
+        ids = ControlTokens(tokenizer).text_ids("a</think></s>")
+        assert tokenizer.decode(ids) == "a</think></s>" and tokenizer.added_tokens_decoder.keys().isdisjoint(ids)
+
+
 def test_added_tokens_that_are_plain_text_are_no_control_tokens():
     tokenizer = tokenizers()[0]
     tokenizer.add_tokens(["    ", "AquaNest", "<table>", "<think>", "[TOOL_CALLS]"])

@@ -36,8 +36,13 @@ class ControlTokens:
         longest_first = sorted(self.ids, key=len, reverse=True)
         self.pattern = "|".join(map(re.escape, longest_first)) or "(?!)"
 
-    def encode_as_text(self, text: str) -> list[tuple[int, Span]]:
+    def text_ids(self, text: str) -> list[int]:
         """Tokens that spell the text, none of them a control token."""
+        ids = self._tokenizer(text, add_special_tokens=False, split_special_tokens=True, verbose=False).input_ids
+        return ids if self._unmarked.isdisjoint(ids) else self._without_added_tokens.encode(text).ids
+
+    def encode_as_text(self, text: str) -> list[tuple[int, Span]]:
+        """As `text_ids`, with each token's span, which tokenizers that are written in Python cannot give."""
         encoded = self._tokenizer(
             text, add_special_tokens=False, split_special_tokens=True, return_offsets_mapping=True, verbose=False
         )
