@@ -1,7 +1,6 @@
 # @package _global_
 # `search` with one part taken out at a time, on the tuning prompts.
 defaults:
-  - verdict
   - override /method: search
 
 table: search_ablations
@@ -12,13 +11,14 @@ about:
 task:
   prompt_set: tuning
   target: negative
+  max_prompts: 30
+  samples: 2
+precision: fp32
 metrics:
+  precision: fp32
   names: [usable, on_target, sound]
 grids:
   - method.steps=4,1
-  - method.instruction=null
+  - task.cue=null
   - method.weight=0.0
   - method.min_p=0.0
-  - method.draws=1
-  - method.max_leaning=null
-  - method.dropout=0.0

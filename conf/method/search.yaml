@@ -7,5 +7,5 @@ _space_:  # what `dabexp tune` searches
     temperature: {low: 0.3, high: 1.0}
     min_p: {low: 0.01, high: 0.2, log: true}
   keywords:
-    weight: [1.2]  # they have no leaning
-    width: {low: 4, high: 12}
+    weight: [1.2]  # they give no token bias
+    token_cost: {low: 0.01, high: 0.1, log: true}

@@ -19,13 +19,13 @@ from dabexp.constraints.grammar import Choice, Regex
 from dabexp.constraints.json import Json
 from dabexp.constraints.masks import Masks, Progress
 from dabexp.constraints.occurrences import Forbidden
-from dabexp.constraints.rule import Rule, state_of
+from dabexp.constraints.rule import Rule, matcher_of
 from dabexp.engine import Chain, Cost, Engine
 from dabexp.engine.borrowed import Borrowed, lent
 from dabexp.engine.vocabulary import Vocabulary
 from dabexp.errors import UnsupportedError, require, require_range
 from dabexp.methods.search import Search
-from dabexp.methods.search.candidates import MOST_DEVIATIONS
+from dabexp.methods.search.queries import token_bias
 
 _SERVED = (Regex, Choice, Json, StartsWith, Forbidden, Classification)
 
@@ -122,17 +122,17 @@ class _Processor(transformers.LogitsProcessor):
         with lent(self._constraint.checkpoints()):
             built = self._constraint.build(engine, ())
             self._leanings = {id(leaf): _push(leaf) for leaf in _parts(built) if isinstance(leaf, Classification)}
-        return Progress(state_of(built, Chain("", (), (), 0, 0, vocabulary=vocabulary)))
+        return Progress(matcher_of(built, Chain("", (), (), 0, 0, vocabulary=vocabulary)))
 
     def _after(self, progress: Progress, token: int) -> Progress:
-        if progress.state and token in self._masks.ends and not progress.state.complete:
+        if progress.state and token in self._masks.ends and not progress.state.is_accepting:
             warn("A text reached a point where its rules allow no token, and was ended there. It does not keep them.")
-        return self._masks.after(progress, token) if self._has_rules else progress
+        return self._masks.advance(progress, token) if self._has_rules else progress
 
     def _changed(self, progress: Progress, scores: Tensor) -> Tensor:  # [vocabulary] -> the same
         scores = self._masks.masked(progress, scores) if self._has_rules else scores
         is_likely = scores >= scores.max() + math.log(Search.min_p)
-        for tone in progress.state.tones if progress.state else ():
+        for tone in progress.state.scorers if progress.state else ():
             push = self._weight * self._leanings[id(tone)].to(scores.dtype)
             scores = scores + torch.where(is_likely, push, push.clamp_max(0))  # no unlikely token is lifted
         return scores
@@ -140,5 +140,4 @@ class _Processor(transformers.LogitsProcessor):
 
 def _push(classifier: Classification) -> Tensor:  # -> [vocabulary]
     """Its leaning, less what is noise."""
-    leaning = classifier.leaning.cpu().clamp(-MOST_DEVIATIONS, MOST_DEVIATIONS)
-    return classifier.weight * torch.nn.functional.softshrink(leaning, Search.min_leaning)
+    return classifier.weight * token_bias(classifier.leaning.cpu())

@@ -23,6 +23,8 @@ _BULLET = regex.compile(r"\s*[-*\u2022](?:\s+|$)(.*)")
 _BRACKETS = regex.compile(r"""["()\[\]*\u201c\u201d\u00ab\u00bb]|(?<!\p{L})['\u2018\u2019]|['\u2019](?!\p{L})""")
 _OPENING = regex.compile(r"""(?<=\s)["'(\[*\u201c\u2018\u00ab]+""", regex.REVERSE)
 _STOPS = regex.compile(r"[\p{Sentence_Terminal}\u2026\n]")
+_CLOSING_MARK = regex.compile(r"""(?r)\p{L}[^\n]*\p{Sentence_Terminal}["'\u201d\u2019)\]*]*\s*\Z""")
+_SENTENCE_CONTEXT = 60  # characters that decide whether a mark ends a sentence
 
 
 def split(unit: str, text: str) -> list[str]:
@@ -46,6 +48,12 @@ def content(unit: str, span: str) -> str | None:
 
 def contents(unit: str, text: str) -> list[str]:
     return [found for span in split(unit, text) if (found := content(unit, span)) is not None]
+
+
+def ends_sentence(text: str) -> bool:
+    """Whether it ends in the mark that closes a sentence. The point of "Dr." or of "1." is none."""
+    tail = text[-_SENTENCE_CONTEXT:]
+    return bool(_CLOSING_MARK.search(tail)) and is_closed("sentences", split("sentences", tail)[-1])
 
 
 def is_closed(unit: str, span: str) -> bool:

@@ -8,19 +8,29 @@ from functools import cached_property
 import regex
 
 from dabexp import spans
+from dabexp.constraints.matcher import WHOLE_TEXT, Backtrack, Matcher, Term
+from dabexp.constraints.protocols import Measurement
 from dabexp.constraints.rule import Rule
-from dabexp.constraints.state import Forms, Sizes, State
 from dabexp.engine import Chain
 from dabexp.engine.vocabulary import Vocabulary
 from dabexp.errors import require, require_choice, require_range
 
 _BREAKS = {"lines": "\n", "paragraphs": "\n\n"}
 _NUMBERED = regex.compile(r"\s*\d")
+# Text that lies further than this from a maximum is never taken back for it, so a long reply can stream.
+# Each is about two paragraphs.
+_REACH = {"characters": 600, "words": 100, "sentences": 6, "lines": 8, "bullets": 8, "paragraphs": 3}
 
 
 def require_bounds(name: str, least: int, most: int | None) -> None:
     require_range(f"{name}: min", least, 0)
     require(most is None or least <= most, f"{name}: min={least} is over max={most}.")
+
+
+def bounds_in_words(least: int, most: int | None) -> str:
+    if most is None:
+        return f"at least {least}"
+    return f"exactly {least}" if least == most else f"{least} to {most}" if least else f"at most {most}"
 
 
 @dataclass
@@ -37,68 +47,88 @@ class Count(Rule):
 
     def check(self, vocabulary: Vocabulary, length: int, keywords: Sequence[str]) -> None:
         most = length * (max(map(len, vocabulary.pieces)) if self.unit == "characters" else 1)
-        require(self.min <= most, f"{self.min} {self.unit} do not fit in {length} tokens. Raise task.length.")
+        require(self.min <= most, f"{self.min} {self.unit} do not fit in {length} tokens. Raise that limit.")
+
+    def count(self, text: str) -> int:
+        return len(text) if self.unit == "characters" else sum(map(bool, spans.contents(self.unit, text)))
 
     def holds(self, chain: Chain, text: str) -> bool:
-        found = text if self.unit == "characters" else [own for own in spans.contents(self.unit, text) if own]
-        return self.min <= len(found) <= (math.inf if self.max is None else self.max)
+        return self.min <= self.count(text) <= (math.inf if self.max is None else self.max)
 
-    def start(self, chain: Chain) -> State:
+    def start(self, chain: Chain) -> Matcher:
         return _Counted(self, 0, "", None)
+
+    def statement(self, prompt: str, keywords: Sequence[str]) -> str:
+        if self.max is None and not self.min:
+            return ""
+        unit = "bullet points" if self.unit == "bullets" else self.unit
+        unit = unit.removesuffix("s") if (self.max or self.min) == 1 else unit
+        return f"Write {bounds_in_words(self.min, self.max)} {unit}."
+
+    def measure(self, chain: Chain, text: str) -> Measurement:
+        found = self.count(text.removeprefix(" "))
+        unit = self.unit.removesuffix("s") if found == 1 else self.unit
+        return Measurement(found, (self.min, self.max), f"{found} {unit}, of {bounds_in_words(self.min, self.max)}")
 
 
 @dataclass(frozen=True)
-class _Counted(State):
+class _Counted(Matcher):
     rule: Count
     before: int  # the units before the last span
-    span: str
-    content: str | None
+    span: str  # the last one, which may still grow
+    content: str | None  # of that span. None while it is no unit
 
-    def after(self, text: str) -> State | None:
+    def advance(self, text: str) -> Matcher | None:
         rule, unit = self.rule, self.rule.unit
         if unit == "characters":
-            state = _Counted(rule, self.before + len(text), "", None)
+            counted = _Counted(rule, self.before + len(text), "", None)
         else:
-            *passed, last = spans.split(unit, self.span + text)
-            before = self.before + sum(bool(spans.content(unit, span)) for span in passed)
-            state = _Counted(rule, before, last, spans.content(unit, last))
-        if unit == "bullets" and rule.min and _NUMBERED.match(state.span):  # or the bullets would follow a whole list
-            return None
-        return None if rule.max is not None and state._begun > rule.max else state
+            *finished, last = spans.split(unit, self.span + text)
+            before = self.before + sum(bool(spans.content(unit, span)) for span in finished)
+            counted = _Counted(rule, before, last, spans.content(unit, last))
+        return None if counted._is_over or counted._numbers_its_list else counted
 
     @property
     def _begun(self) -> int:
         return self.before + (self.content is not None)
 
+    @property
+    def _is_over(self) -> bool:
+        return self.rule.max is not None and self._begun > self.rule.max
+
+    @property
+    def _numbers_its_list(self) -> bool:
+        """If that were allowed, the bullets would follow a whole numbered list."""
+        return self.rule.unit == "bullets" and self.rule.min > 0 and bool(_NUMBERED.match(self.span))
+
     @cached_property
-    def _closed(self) -> bool:
+    def _is_closed(self) -> bool:
         return self.content is not None and spans.is_closed(self.rule.unit, self.span)
 
     @property
-    def complete(self) -> bool:
+    def is_accepting(self) -> bool:
         return self.before + bool(self.content) >= self.rule.min and self.content != ""
 
     @property
-    def owed(self) -> tuple[Forms, ...]:
+    def unmet(self) -> tuple[Term, ...]:
         missing, unit = self.rule.min - self._begun, self.rule.unit
         if unit == "bullets":
             lead = "\n" if self.span.strip() and not self.span.endswith("\n") else ""
             return ((f"{lead}-", f"{lead}*"),) * missing
-        if unit in _BREAKS:  # one that is closed has its break, and so has the first
-            missing -= self.content is None or self._closed
-            return ((_BREAKS[unit].removesuffix("\n" * self.span.endswith("\n")),),) * missing
-        return ()
+        if unit in _BREAKS:
+            # The next unit needs no break if it is the first, or if its break is written.
+            has_break = missing > 0 and (self.content is None or self._is_closed)
+            line_break = _BREAKS[unit].removesuffix("\n" * self.span.endswith("\n"))
+            return ((),) * has_break + ((line_break,),) * (missing - has_break)
+        return ((),) * missing
 
     @property
-    def need(self) -> Sizes:
-        unit, missing = self.rule.unit, max(self.rule.min - self._begun, 0)
-        smaller = {"sentences": "words", "bullets": "lines", "paragraphs": "lines"}.get(unit, unit)
-        return {"characters": max(2 * missing - 1, 0) if unit != "words" else missing, smaller: missing, unit: missing}
+    def suggestions(self) -> tuple[str, ...]:
+        return ("-",) if self.rule.unit == "bullets" and not self.span.split("\n")[-1].strip() else ()
 
-    @cached_property
-    def room(self) -> Sizes:
+    def backtrack(self, refused: str) -> Backtrack:
         rule = self.rule
-        if rule.max is None:
-            return {}
-        is_over = self._begun == rule.max and rule.unit in ("sentences", *_BREAKS) and self._closed
-        return {rule.unit: rule.max - self._begun} | ({"characters": 0} if is_over else {})
+        if refused and rule.unit == "bullets" and _NUMBERED.match(spans.split(rule.unit, self.span + refused)[-1]):
+            return Backtrack()
+        is_near_max = rule.max is not None and rule.max - self._begun <= _REACH[rule.unit]
+        return WHOLE_TEXT if is_near_max or not self.is_accepting else Backtrack()

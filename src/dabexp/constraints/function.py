@@ -14,7 +14,7 @@ from torch import Tensor
 
 from dabexp.arguments import as_python
 from dabexp.constraints.base import Constraint
-from dabexp.constraints.state import Checked, State, Tone
+from dabexp.constraints.matcher import Matcher, PrefixChecked, Scored
 from dabexp.engine import Chain, Drafts, Engine
 from dabexp.errors import UserError, require
 from dabexp.fingerprint import Fingerprinted
@@ -105,10 +105,10 @@ class Function(Fingerprinted, Constraint):
         failed = [not self._may_go_on(*pair) for pair in zip(drafts.chains, drafts.texts, strict=True)]
         return torch.tensor(failed, device=drafts.tokens.device)
 
-    def start(self, chain: Chain) -> State:
+    def start(self, chain: Chain) -> Matcher:
         if not self.prefix:
-            return Tone(self)
-        return Checked(partial(self._may_go_on, chain), partial(self._accepts, chain))
+            return Scored(self)
+        return PrefixChecked(partial(self._may_go_on, chain), partial(self._accepts, chain))
 
     def _accepts(self, chain: Chain, text: str) -> bool:
         value = self._value(chain.prompt, chain.shown(text))

@@ -1,32 +1,32 @@
 """Rules on the whole text: a regular expression, or a list to choose from."""
 
-import math
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import islice
-from os.path import commonprefix
 from string import ascii_lowercase, ascii_uppercase
 
 import regex
 from llguidance import LLMatcher
 
-from dabexp.constraints.matcher import Matcher
+from dabexp.constraints.llguidance_matcher import GrammarMatcher
+from dabexp.constraints.matcher import Backtrack, Matcher, Term
 from dabexp.constraints.patterns import MAX_PATTERN, Outline, compiled, matched, outline, require_whole
-from dabexp.constraints.rule import Rule
-from dabexp.constraints.state import Forms, Sizes, State
+from dabexp.constraints.protocols import Measurement
+from dabexp.constraints.rule import Rule, quoted_list
 from dabexp.engine import Chain
 from dabexp.engine.vocabulary import Vocabulary
 from dabexp.errors import require
 
 MAX_OPTIONS = 10_000
-MAX_HINTS = 32
+MAX_SUGGESTIONS = 32
+_MAX_STATED_OPTIONS = 100  # a longer list would crowd out the request
 
 
 def require_within(name: str, shortest: str, vocabulary: Vocabulary, length: int) -> None:
     needed = len(vocabulary.spelling(shortest))
-    require(needed <= length, f"{name} needs {needed} tokens, for {shortest!r:.60}. Raise the length from {length}.")
+    require(needed <= length, f"{name} needs {needed} tokens, for {shortest!r:.60}. Raise the limit of {length}.")
 
 
 @dataclass
@@ -38,70 +38,70 @@ class Regex(Rule):
         super().__post_init__()
         require(isinstance(self.pattern, str) and self.pattern, "regex needs a pattern, as text.")
         first = _first(self.pattern)
-        require(first.complete or first.ending, f"No text matches {self.pattern!r:.60}.")
+        require(first.is_accepting or first.completion, f"No text matches {self.pattern!r:.60}.")
 
     def check(self, vocabulary: Vocabulary, length: int, keywords: Sequence[str]) -> None:
-        require_within(f"The pattern {self.pattern!r:.60}", _first(self.pattern).ending, vocabulary, length)
+        require_within(f"The pattern {self.pattern!r:.60}", _first(self.pattern).completion, vocabulary, length)
 
     def holds(self, chain: Chain, text: str) -> bool:
         return matched(compiled(self.pattern).fullmatch, text)
 
-    def start(self, chain: Chain) -> State:
+    def start(self, chain: Chain) -> Matcher:
         return _first(self.pattern)
+
+    @property
+    def is_streamable(self) -> bool:
+        """At the limit on tokens, text is taken back to make room for the ending."""
+        return False
+
+    @property
+    def opening(self) -> str:
+        """The text that every match starts with."""
+        return _first(self.pattern).matcher.forced
+
+    def statement(self, prompt: str, keywords: Sequence[str]) -> str:
+        return "" if self.pattern in prompt else f"Reply only with text that matches the pattern {self.pattern}"
 
 
 @lru_cache(256)
-def _first(pattern: str) -> State:
+def _first(pattern: str) -> "_Matching":
     compiled(pattern)
     spelled = regex.sub(r"\\.", lambda found: r"\z" if found[0] == r"\Z" else found[0], pattern)
-    matcher = Matcher.of(f"The pattern {pattern!r:.60}", LLMatcher.grammar_from_regex(spelled))
-    return _Matching(matcher, outline(pattern), 0, len(outline(pattern).shortest))
+    matcher = GrammarMatcher.of(f"The pattern {pattern!r:.60}", LLMatcher.grammar_from_regex(spelled))
+    return _Matching(matcher, outline(pattern), len(outline(pattern).shortest))
 
 
 @dataclass(frozen=True)
-class _Matching(State):
-    matcher: Matcher
+class _Matching(Matcher):
+    matcher: GrammarMatcher
     outline: Outline
-    written: int  # characters
     least: int  # no shorter ending fits
 
-    def after(self, text: str) -> State | None:
-        least = len(self.ending) if "ending" in vars(self) else self.least
-        matcher = self.matcher.after(text)
-        return _Matching(matcher, self.outline, self.written + len(text), least - len(text)) if matcher else None
+    def advance(self, text: str) -> Matcher | None:
+        least = len(self.completion) if "completion" in vars(self) else self.least
+        matcher = self.matcher.advance(text)
+        return _Matching(matcher, self.outline, least - len(text)) if matcher else None
 
     @property
-    def complete(self) -> bool:
+    def is_accepting(self) -> bool:
         return self.matcher.ends_with("")
 
     @cached_property
-    def ending(self) -> str:
+    def completion(self) -> str:
         endings = self.outline.endings
         return next(
             filter(self.matcher.ends_with, islice(endings, bisect_left(endings, self.least, key=len), None)), ""
         )
 
     @property
-    def hints(self) -> Forms:
-        opening = regex.findall(r"^\s*\S+", self.ending)
-        return tuple(dict.fromkeys([*opening, *self.ending[:1], *self.matcher.characters[::-1][:MAX_HINTS]]))
+    def suggestions(self) -> tuple[str, ...]:
+        opening = regex.findall(r"^\s*\S+", self.completion)
+        texts = [self.matcher.forced, *opening, *self.completion[:1], *self.matcher.characters[::-1][:MAX_SUGGESTIONS]]
+        return tuple(filter(None, dict.fromkeys(texts)))
 
     @property
-    def forced(self) -> str:
-        return self.matcher.forced
-
-    @property
-    def rigid(self) -> bool:
+    def in_grammar(self) -> bool:
         return not any(letters in self.matcher.characters for letters in (ascii_lowercase, ascii_uppercase))
-
-    @property
-    def need(self) -> Sizes:
-        return {"characters": len(self.ending)}
-
-    @property
-    def room(self) -> Sizes:
-        longest = self.outline.longest if self.matcher.characters else self.written
-        return {} if longest == math.inf else {"characters": int(longest) - self.written}
 
 
 @dataclass
@@ -125,47 +125,48 @@ class Choice(Rule):
     def holds(self, chain: Chain, text: str) -> bool:
         return text in self.options
 
-    def start(self, chain: Chain) -> State:
+    def start(self, chain: Chain) -> Matcher:
         return _Choosing(sorted(set(self.options)))
+
+    def statement(self, prompt: str, keywords: Sequence[str]) -> str:
+        is_too_long = len(self.options) > _MAX_STATED_OPTIONS
+        return "" if is_too_long else f"Reply only with {quoted_list(self.options, 'or')}."
+
+    def measure(self, chain: Chain, text: str) -> Measurement:
+        chosen = text.removeprefix(" ")
+        return Measurement(chosen, self.options, f"{chosen!r:.60} is {'an' if chosen in self.options else 'no'} option")
 
 
 @dataclass(frozen=True)
-class _Choosing(State):
+class _Choosing(Matcher):
     rests: list[str]  # of the options that are still open, sorted
+    written: int = 0  # characters
 
-    def after(self, text: str) -> State | None:
+    def advance(self, text: str) -> Matcher | None:
         start, end = (bisect_left(self.rests, bound) for bound in (text, text + "\U0010ffff"))
-        return _Choosing([rest[len(text) :] for rest in self.rests[start:end]]) if start < end else None
+        rests = [rest[len(text) :] for rest in self.rests[start:end]]
+        return _Choosing(rests, self.written + len(text)) if rests else None
 
     @property
-    def complete(self) -> bool:
+    def is_accepting(self) -> bool:
         return not self.rests[0]
 
     @property
-    def owed(self) -> tuple[Forms, ...]:
-        return () if self.complete else (self.hints,)
+    def unmet(self) -> tuple[Term, ...]:
+        return () if self.is_accepting else (self.suggestions,)
 
     @cached_property
-    def ending(self) -> str:
+    def suggestions(self) -> tuple[str, ...]:
+        return tuple(filter(None, self.rests))
+
+    def backtrack(self, refused: str) -> Backtrack:
+        """An option that the model leaves halfway was not its answer, so all of them are ranked from their start."""
+        return Backtrack(0 if refused and self.is_accepting else self.written)
+
+    @cached_property
+    def completion(self) -> str:
         return min(self.rests, key=len)
 
-    @cached_property
-    def hints(self) -> Forms:
-        return tuple(sorted(filter(None, self.rests), key=len)[:MAX_HINTS])
-
     @property
-    def forced(self) -> str:
-        return commonprefix([self.rests[0], self.rests[-1]])  # noqa: RUF071 - of texts
-
-    @property
-    def rigid(self) -> bool:
+    def in_grammar(self) -> bool:
         return True
-
-    @property
-    def need(self) -> Sizes:
-        return {"characters": len(self.ending)}
-
-    @property
-    def room(self) -> Sizes:
-        """Only at the end. Before it, a keyword within an option would be counted on top of that option."""
-        return {} if self.rests[-1] else {"characters": 0}

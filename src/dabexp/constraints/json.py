@@ -1,22 +1,20 @@
 """JSON for a schema, with constraints of their own on its strings."""
 
 import json
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
-from os.path import commonprefix
 from typing import Any, NamedTuple
 
 import regex
 
 from dabexp.constraints.base import Constraint
-from dabexp.constraints.grammar import MAX_HINTS, require_within
-from dabexp.constraints.matcher import Matcher
-from dabexp.constraints.rule import Rule, holds, state_of
+from dabexp.constraints.grammar import MAX_SUGGESTIONS, require_within
+from dabexp.constraints.llguidance_matcher import GrammarMatcher
+from dabexp.constraints.matcher import Backtrack, Matcher, Term
+from dabexp.constraints.rule import Rule, holds, matcher_of
 from dabexp.constraints.schema import MAX_SHORTEST, Place, Schema, schema_of
-from dabexp.constraints.state import Forms, Sizes, State
 from dabexp.engine import Chain, Engine
 from dabexp.engine.vocabulary import Vocabulary
 from dabexp.errors import UserError, require
@@ -45,7 +43,7 @@ class Json(Rule):
 
     @cached_property
     def _shortest(self) -> str:
-        return _Writing(self._schema.matcher, {}, _Cursor(self._schema.place)).ending
+        return _Writing(self._schema.matcher, {}, _Cursor(self._schema.place)).completion
 
     @cached_property
     def _text(self) -> str:
@@ -84,6 +82,11 @@ class Json(Rule):
         for leaf in (leaf for own in self.nested() for leaf in own.leaves()):
             leaf.check(vocabulary, length, keywords)
 
+    @property
+    def is_streamable(self) -> bool:
+        """At the limit on tokens, text is taken back to make room for the ending."""
+        return False
+
     def nested(self) -> Sequence[Constraint]:
         return list(self.fields.values())
 
@@ -101,8 +104,8 @@ class Json(Rule):
             return False
         return all(holds(self.fields[path], chain, own) for path, own in _strings(value, "") if path in self.fields)
 
-    def start(self, chain: Chain) -> State:
-        starts = {path: state_of(own, chain) for path, own in self.fields.items()}
+    def start(self, chain: Chain) -> Matcher:
+        starts = {path: matcher_of(own, chain) for path, own in self.fields.items()}
         return _Writing(self._schema.matcher, starts, _Cursor(self._schema.place))
 
 
@@ -146,9 +149,9 @@ class _Cursor(NamedTuple):
     mark: str = ""  # the last of { [ , : ] } and ". A backslash while it waits for its letter
     quoted: bool = False
     token: str = ""  # the string or the number so far
-    inner: State | None = None  # of the field that is being written
+    inner: Matcher | None = None  # of the field that is being written
 
-    def read(self, text: str, starts: Mapping[str, State]) -> "_Cursor | None":
+    def read(self, text: str, starts: Mapping[str, Matcher]) -> "_Cursor | None":
         cursor: _Cursor | None = self
         at = 0
         while cursor and at < len(text):
@@ -164,21 +167,21 @@ class _Cursor(NamedTuple):
             return self._replace(mark=piece)
         elif piece == '"':
             return self._closed()
-        inner = self.inner and self.inner.after(piece)
+        inner = self.inner and self.inner.advance(piece)
         return (
             None if self.inner and not inner else _Cursor(self.place, self.around, '"', True, self.token + piece, inner)
         )
 
     def _closed(self) -> "_Cursor | None":
         if self.place:
-            return _Cursor(self.place, self.around, '"') if self.inner is None or self.inner.complete else None
+            return _Cursor(self.place, self.around, '"') if self.inner is None or self.inner.is_accepting else None
         (place, keys), key = self.around[-1], self.token
         assert isinstance(keys, tuple)
         if key in keys or (place.is_closed and key not in place.keys):
             return None
         return _Cursor(place.child(key), (*self.around[:-1], _Open(place, (*keys, key))), '"')
 
-    def _between(self, mark: str, starts: Mapping[str, State]) -> "_Cursor | None":
+    def _between(self, mark: str, starts: Mapping[str, Matcher]) -> "_Cursor | None":
         place, around = self.place, self.around
         if mark == '"':
             return _Cursor(place, around, mark, True, "", starts.get(place.path) if place else None)
@@ -200,17 +203,17 @@ class _Cursor(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Writing(State):
-    matcher: Matcher
-    starts: Mapping[str, State]  # of the fields
+class _Writing(Matcher):
+    matcher: GrammarMatcher
+    starts: Mapping[str, Matcher]  # of the fields
     cursor: _Cursor
 
-    def after(self, text: str) -> "_Writing | None":
-        if not (matcher := self.matcher.after(text)) or not (cursor := self.cursor.read(text, self.starts)):
+    def advance(self, text: str) -> "_Writing | None":
+        if not (matcher := self.matcher.advance(text)) or not (cursor := self.cursor.read(text, self.starts)):
             return None
         state = _Writing(matcher, self.starts, cursor)
         if cursor.mark == "\\":
-            return state if any(map(state.after, _ESCAPED)) else None
+            return state if any(map(state.advance, _ESCAPED)) else None
         if cursor.place is None and cursor.mark != "{" and cursor.around[-1].place.is_closed:
             return state if state._keys else None
         is_endless = not cursor.quoted and len(cursor.token) > MAX_NUMBER and text and self._may_end("")
@@ -244,23 +247,23 @@ class _Writing(State):
         return self._keys if self.cursor.place is None else self._rests(self.cursor.place.options)
 
     @property
-    def _inner(self) -> State:
-        return self.cursor.inner if self.cursor.inner and self.cursor.mark != "\\" else State()
+    def _inner(self) -> Matcher:
+        return self.cursor.inner if self.cursor.inner and self.cursor.mark != "\\" else Matcher()
 
     @property
-    def complete(self) -> bool:
+    def is_accepting(self) -> bool:
         return self.matcher.ends_with("")
 
     def _step(self) -> str:
         """The next piece of a short way out."""
         cursor, takes = self.cursor, self.matcher.takes
         if cursor.mark == "\\":
-            return next(filter(self.after, _ESCAPED))
+            return next(filter(self.advance, _ESCAPED))
         if cursor.quoted:
             if self._listed:
                 return self._listed[0] if cursor.place is None else min(self._listed, key=len)
             rests = (f'{_escaped(rest)}"' for rest in (cursor.place or cursor.around[-1].place).endings)
-            return next(filter(self.after, rests), self.matcher.characters[:1])
+            return next(filter(self.advance, rests), self.matcher.characters[:1])
         if mark := next(filter(takes, "}],:"), ""):
             return mark
         if cursor.place is None:
@@ -270,73 +273,51 @@ class _Writing(State):
         return next(filter(takes, _VALUES), "")
 
     @cached_property
-    def _way_out(self) -> tuple[str, Sizes]:
-        """A short ending, and what the fields that it passes need beyond it."""
-        if self.cursor.mark == "\\" and (escaped := self.after(letter := self._step())):
-            return letter + escaped.ending, escaped._way_out[1]
+    def completion(self) -> str:
+        """It writes what the fields on its way are known to need."""
+        if self.cursor.mark == "\\" and (escaped := self.advance(letter := self._step())):
+            return letter + escaped.completion
         state: _Writing | None = _Writing(self.matcher, {}, self.cursor._replace(inner=None))
-        text, need, due = "", Counter[str](), self._inner.ending
-        while state and not state.complete and len(text) < MAX_SHORTEST:
+        text, due = "", self._inner.completion
+        while state and not state.is_accepting and len(text) < MAX_SHORTEST:
             piece = _escaped(due) if due and state.matcher.takes(_escaped(due)) else state._step()
             was_quoted, due = state.cursor.quoted, ""
-            text, state = text + piece, state.after(piece) if piece else None
+            text, state = text + piece, state.advance(piece) if piece else None
             place = state.cursor.place if state and state.cursor.quoted and not was_quoted else None
             if place and (start := self.starts.get(place.path)):
-                owed = [min(forms, key=len) for forms in start.owed if forms and start.ending not in forms]
-                due = " ".join(filter(None, [*owed, start.ending]))
-                need.update({unit: size - len(due) * (unit == "characters") for unit, size in start.need.items()})
-        return (text, +need) if state and state.complete else ("", {})
+                unmet = [min(term, key=len) for term in start.unmet if term and start.completion not in term]
+                due = " ".join(filter(None, [*unmet, start.completion]))
+        return text if state and state.is_accepting else ""
+
+    def backtrack(self, refused: str) -> Backtrack:
+        content = refused.partition('"')[0]
+        if self.cursor.inner is None or "\\" in content:
+            return Backtrack()
+        is_closing = self._inner.advance(content) is not None
+        if refused and is_closing and (content == refused or self._inner.is_accepting):
+            return Backtrack()  # it is the syntax that refuses
+        found = self._inner.backtrack("" if is_closing else content)
+        return found._replace(characters=len(_escaped(self.cursor.token[-found.characters :])) * bool(found.characters))
 
     @property
-    def ending(self) -> str:
-        return self._way_out[0]
-
-    @property
-    def owed(self) -> tuple[Forms, ...]:
-        return tuple(tuple(map(_escaped, forms)) for forms in self._inner.owed)
+    def unmet(self) -> tuple[Term, ...]:
+        return tuple(tuple(map(_escaped, forms)) for forms in self._inner.unmet)
 
     @cached_property
-    def hints(self) -> Forms:
+    def suggestions(self) -> tuple[str, ...]:
         marks = [
             mark for mark in ("{", "[", '"', ",", ":", "}", "]", "true", "false", "null") if self.matcher.takes(mark)
         ]
-        others = self.matcher.characters.strip()[::-1] if self.rigid else ""
-        hints = [*self._listed, *map(_escaped, self._inner.hints), *self.ending[:1]]
+        others = self.matcher.characters.strip()[::-1] if self.in_grammar else ""
+        hints = [*self._listed, *map(_escaped, self._inner.suggestions), self._step()]
         hints += ['"', *others] if self.cursor.quoted else [*marks, *others]
-        return tuple(filter(self.after, dict.fromkeys(hints)))[:MAX_HINTS]
+        return tuple(filter(self.advance, dict.fromkeys(hints)))[:MAX_SUGGESTIONS]
 
-    @cached_property
-    def forced(self) -> str:
+    @property
+    def in_grammar(self) -> bool:
         cursor = self.cursor
-        if cursor.quoted and cursor.place is None and cursor.around[-1].place.is_closed:
-            return commonprefix(self._listed)  # noqa: RUF071 - of texts
-        return _escaped(self._inner.forced) or self.matcher.forced
+        return not (cursor.quoted and cursor.place and cursor.place.is_free) or self._inner.in_grammar
 
     @property
-    def rigid(self) -> bool:
-        cursor = self.cursor
-        return not (cursor.quoted and cursor.place and cursor.place.is_free) or self._inner.rigid
-
-    @property
-    def tones(self) -> tuple[Any, ...]:
-        return self._inner.tones
-
-    @property
-    def need(self) -> Sizes:
-        """Later fields count too, but not against the room of this one."""
-        later = {unit: size for unit, size in self._way_out[1].items() if unit not in self.room} if self.starts else {}
-        return Counter(self._inner.need) + Counter(later)
-
-    @property
-    def room(self) -> Sizes:
-        return self._inner.room
-
-    @property
-    def enclosed(self) -> bool:
-        return self.cursor.inner is not None
-
-    def stump(self, text: str) -> int:
-        cursor = self.cursor
-        content = text.partition('"')[0]
-        size = self._inner.stump(content) if content and "\\" not in content else 0
-        return len(_escaped(cursor.token[-size:])) if size else 0
+    def scorers(self) -> tuple[Any, ...]:
+        return self._inner.scorers

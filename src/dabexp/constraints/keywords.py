@@ -11,9 +11,10 @@ import torch
 from torch import Tensor
 
 from dabexp.constraints.base import Constraint
+from dabexp.constraints.matcher import Matcher
 from dabexp.constraints.matches import words_wanted
-from dabexp.constraints.protocols import Candidates
-from dabexp.constraints.state import State
+from dabexp.constraints.protocols import Candidates, Measurement
+from dabexp.constraints.rule import quoted_list
 from dabexp.engine import Chain, Chains, Drafts, Engine
 from dabexp.engine.vocabulary import Vocabulary
 from dabexp.errors import require, require_choice, require_positive, require_range
@@ -71,7 +72,7 @@ class Keywords(Fingerprinted, Constraint):
         needed = sum(sizes) if self.require == "all" else max(sizes)
         require(
             needed <= length,
-            f"The keywords ({', '.join(words)}) need {needed} tokens. Raise task.length from {length}.",
+            f"The keywords ({', '.join(words)}) need {needed} tokens. Raise the limit of {length}.",
         )
 
     def build(self, engine: Engine, keywords: Sequence[str]) -> Self:
@@ -93,12 +94,29 @@ class Keywords(Fingerprinted, Constraint):
         if self.match == "word":  # it may open a sentence
             groups = [[*group, *(form[:1].upper() + form[1:] for form in group)] for group in groups]
         if self.require == "any":
-            easiest = [group for group, own in zip(groups, times, strict=True) if own == min(times)]
+            easiest = [group for group, needed in zip(groups, times, strict=True) if needed == min(times)]
             groups, times = [[form for group in easiest for form in group]] if 1 in times else easiest[:1], [min(times)]
-        return [tuple(dict.fromkeys(group)) for group, own in zip(groups, times, strict=True) for _ in range(own)]
+        return [tuple(dict.fromkeys(group)) for group, count in zip(groups, times, strict=True) for _ in range(count)]
 
-    def start(self, chain: Chain) -> State:
+    def start(self, chain: Chain) -> Matcher:
         return words_wanted(self.required_words(chain), chain.prompt, whole=self.match == "word")
+
+    def statement(self, prompt: str, keywords: Sequence[str]) -> str:
+        if not (words := self.asks_for(keywords)):
+            return ""
+        conjunction = "and" if self.require == "all" else "or"
+        noun = "words" if len(words) > 1 and self.require == "all" else "word"
+        most = max(map(self._times, words))
+        times = f" at least {most} times{' each' * (noun == 'words')}" if most > 1 else ""
+        return f"Use the {noun} {quoted_list(words, conjunction)}{times}."
+
+    def measure(self, chain: Chain, text: str) -> Measurement:
+        words = self.keywords or chain.keywords
+        found = [word for word in words if self._count(chain.prompt, f" {text}", word) >= self._times(word)]
+        missing = [word for word in words if word not in found]
+        is_met = not missing or (found and self.require == "any")
+        summary = f"has {quoted_list(found, 'and')}" if is_met else f"lacks {quoted_list(missing, 'and')}"
+        return Measurement(list(map(str, found)), list(map(str, words)), summary)
 
     @property
     def anchors(self) -> list[int]:
@@ -110,7 +128,7 @@ class Keywords(Fingerprinted, Constraint):
 
     def _hits(self, drafts: Drafts) -> list[list[bool]]:
         return [
-            [self._count(chain.prompt, text, own) >= self._times(own) for own in self.keywords or chain.keywords]
+            [self._count(chain.prompt, text, word) >= self._times(word) for word in self.keywords or chain.keywords]
             for chain, text in zip(drafts.chains, self.engine.texts(drafts.tokens), strict=True)
         ]
 
@@ -144,8 +162,8 @@ class Keywords(Fingerprinted, Constraint):
         possible = at_anchors.masked_fill(~self._open_places(drafts), -torch.inf)
         pull = torch.autograd.grad(-unigram_loss(possible, drafts.chains, step).sum(), at_anchors)[0]
         # The log-softmax's Jacobian, at the candidates alone.
-        push = candidates.log_probabilities.exp() * pull.sum(-1, keepdim=True)
-        return ((is_anchor @ pull[..., None]).squeeze(-1) - push) / self.divisor
+        shared = candidates.log_probabilities.exp() * pull.sum(-1, keepdim=True)
+        return ((is_anchor @ pull[..., None]).squeeze(-1) - shared) / self.divisor
 
     def wanted(self, drafts: Drafts) -> Tensor:
         return self._open_places(drafts) & ~(self.hits(drafts) | self.satisfied(drafts)[:, None])[:, None]

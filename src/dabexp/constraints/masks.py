@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from dabexp.constraints.state import State
+from dabexp.constraints.matcher import Matcher
 from dabexp.engine.vocabulary import BROKEN, Vocabulary
 
 _LIKELY = 256  # tokens that are always tried whole. Any other is tried once its first characters pass
@@ -19,7 +19,7 @@ _NEAR = 64  # tokens of slack, within which each token's ending is counted
 class Progress(NamedTuple):
     """Of one text. With no state it is over: it has ended, or broken a rule."""
 
-    state: State | None
+    state: Matcher | None
     written: int = 0  # tokens
     partial: tuple[int, ...] = ()  # the first bytes of a character
 
@@ -32,27 +32,26 @@ class Masks:
     length: int | None = None  # tokens within which the rule's ending must fit, if it is to be kept in view
 
     def __post_init__(self) -> None:
-        added = self.vocabulary.tokenizer.added_tokens_decoder
-        self._controls = {token for token, own in added.items() if own.special}
+        self._controls = self.vocabulary.template.barred_tokens
 
-    def after(self, progress: Progress, token: int) -> Progress:
+    def advance(self, progress: Progress, token: int) -> Progress:
         state, written, partial = progress
         piece = "" if state is None or token in self.ends else self._piece(progress, token)
         is_whole = not piece.endswith(BROKEN)
         if state is None or not piece:
             return Progress(None)
         if is_whole:
-            return Progress(state.after(piece), written + 1)
+            return Progress(state.advance(piece), written + 1)
         return Progress(
             state if self._may_go_on(state, (*partial, token), piece) else None, written + 1, (*partial, token)
         )
 
-    def _may_go_on(self, state: State, tokens: tuple[int, ...], piece: str) -> bool:
+    def _may_go_on(self, state: Matcher, tokens: tuple[int, ...], piece: str) -> bool:
         """With part of a character: where any would do, or where it starts one that the rules name."""
         named = (
-            self.vocabulary.spelling(text) for text in (state.forced, state.ending, *state.hints) if not text.isascii()
+            self.vocabulary.spelling(text) for text in (state.completion, *state.suggestions) if not text.isascii()
         )
-        return state.after(piece) is not None or any(tuple(own[: len(tokens)]) == tokens for own in named)
+        return state.advance(piece) is not None or any(tuple(own[: len(tokens)]) == tokens for own in named)
 
     def _piece(self, progress: Progress, token: int) -> str:
         is_first = progress.written == len(progress.partial)
@@ -76,13 +75,13 @@ class Masks:
 
     def _allows(self, progress: Progress, token: int, is_near: bool) -> bool:
         if token in self.ends:
-            return bool(progress.state and progress.state.complete and not progress.partial)
-        child = self.after(progress, token)
+            return bool(progress.state and progress.state.is_accepting and not progress.partial)
+        child = self.advance(progress, token)
         return child.state is not None and (not is_near or self._slack(child) >= min(self._slack(progress), 0))
 
     def _slack(self, progress: Progress) -> float:
         """The tokens that would be left after the shortest ending."""
-        ending = self.vocabulary.spelling(progress.state.ending) if progress.state else []
+        ending = self.vocabulary.spelling(progress.state.completion) if progress.state else []
         return (self.length or math.inf) - progress.written - len(ending) - 3 * bool(progress.partial)
 
     def _ranked(self, progress: Progress, scores: Tensor) -> Iterator[tuple[float, int]]:
@@ -93,6 +92,6 @@ class Masks:
         for score, token in zip(rest.values.tolist(), rest.indices.tolist(), strict=True):
             head = pieces[token][:2] if token < len(pieces) and not progress.partial and token not in self.ends else ""
             if head not in opens:
-                opens[head] = BROKEN in head or bool(state and state.after(head))
+                opens[head] = BROKEN in head or bool(state and state.advance(head))
             if opens[head]:
                 yield score, token

@@ -1,100 +1,183 @@
-"""llguidance's matcher, made to read text and never to change. Its tokens are the 256 bytes, so it fits any model."""
+"""A matcher tracks where an unfinished text stands with a rule. It never changes, so hypotheses can share one."""
 
-import string
-from functools import cache, cached_property
-from typing import ClassVar
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
-from llguidance import LLMatcher, LLParserLimits, LLTokenizer, TokenizerWrapper
-
-from dabexp.errors import UserError
-
-_END = 256
-_PLAIN = string.ascii_lowercase + string.digits + string.ascii_uppercase + string.punctuation + " \n\t"
-_FUEL = 1_000_000  # about a tenth of a second for one step
-_MAX_FORCED = 256  # characters at a time
+Term = tuple[str, ...]  # texts of which any one will do. Empty where no text is known, as for one more word
 
 
-class _Bytes:
-    tokens: ClassVar[list[bytes]] = [*(bytes([value]) for value in range(_END)), b"<end>"]
-    eos_token_id, bos_token_id, special_token_ids = _END, None, (_END,)
+class Backtrack(NamedTuple):
+    """How far back a refusal reaches."""
 
-    def __call__(self, text: bytes) -> list[int]:
-        return list(text)
+    characters: int = 0  # before the refused text
+    is_banned: bool = True  # whether that span is itself the fault, as a banned phrase is. If not, it needs mending
+
+    def within(self, characters: int) -> "Backtrack":
+        return self._replace(characters=min(self.characters, characters))
 
 
-@cache
-def _tokenizer() -> LLTokenizer:
-    return LLTokenizer(TokenizerWrapper(_Bytes()), slices=[])
+WHOLE_TEXT = Backtrack(sys.maxsize, is_banned=False)
 
 
 class Matcher:
-    """Most are made only to be asked whether they exist, so the library's own is copied when it is first needed."""
+    """This one takes any text. `advance` and `is_accepting` decide, and the other members guide a search."""
 
-    def __init__(self, name: str, parent: LLMatcher, unread: bytes = b"") -> None:
-        self.name, self._parent, self._unread = name, parent, unread
+    def advance(self, text: str) -> "Matcher | None":
+        """The matcher after `text`, which is whole characters. None if no way of going on can keep the rule."""
+        return self
 
-    @classmethod
-    def of(cls, name: str, grammar: str) -> "Matcher":
-        limits = LLParserLimits(step_lexer_fuel=_FUEL, verbose_errors=False)
-        matcher = cls(name, LLMatcher(_tokenizer(), grammar, log_level=0, limits=limits))
-        matcher._check(matcher._parent)
-        return matcher
+    @property
+    def is_accepting(self) -> bool:
+        """Whether the rule holds if the text ends here."""
+        return True
 
-    def _check(self, own: LLMatcher) -> None:
-        if own.is_error():
-            lines = own.get_error().splitlines()
-            cause = next((line for line in lines if line.startswith("error: ")), lines[0]).removeprefix("error: ")
-            cause = cause.split(" (in regex): ")[-1].partition(". Enable")[0]  # an option that would not keep it
-            cause = cause.replace("NoExtensionBias", "no text keeps it")
-            raise UserError(f"{self.name} cannot be enforced: {cause.rstrip('.'):.200}.")
+    @property
+    def unmet(self) -> tuple[Term, ...]:
+        """What must still be written, somewhere: one term for each missing keyword, bullet or word."""
+        return ()
 
-    @cached_property
-    def _own(self) -> LLMatcher:
-        own = self._parent.deep_copy()
-        if self._unread:
-            own.consume_tokens(list(self._unread))
-        self._read_mask(own)
-        return own
+    @property
+    def suggestions(self) -> tuple[str, ...]:
+        """Texts that may come next, to try where the model's token is refused."""
+        return ()
 
-    def _read_mask(self, own: LLMatcher) -> bytes:
-        """Only this renews the lexer's fuel, and shows that it ran out. Asked anything else, it just refuses."""
-        mask = bytes(_END) if own.is_stopped() else own.compute_logit_bias()[:_END]
-        self._check(own)
-        return mask
+    def backtrack(self, refused: str) -> Backtrack:
+        """How far to go back, as it refuses this text. Given "", how far the end or any later text may send it back."""
+        return Backtrack()
 
-    def _takes(self, tokens: list[int]) -> bool:
-        if self._own.validate_tokens(tokens) == len(tokens):
-            return True
-        self._read_mask(self._own)
+    # For rules that shape the text, as JSON does.
+
+    @property
+    def completion(self) -> str:
+        """A short text that it would accept as the end, if the text must end in a certain way."""
+        return ""
+
+    @property
+    def in_grammar(self) -> bool:
+        """Whether syntax comes next, and not prose. A refusal there says nothing of the words before it."""
         return False
 
-    def takes(self, text: str) -> bool:
-        return self._takes(list(text.encode(errors="surrogatepass")))
+    @property
+    def scorers(self) -> tuple[Any, ...]:
+        """The soft constraints, such as a field's classifier, that apply to what comes next."""
+        return ()
 
-    def ends_with(self, text: str) -> bool:
-        """Whether it is complete after `text`."""
-        return self._takes([*text.encode(), _END]) if text else self._own.is_accepting()
 
-    def after(self, text: str) -> "Matcher | None":
-        return Matcher(self.name, self._own, text.encode()) if self.takes(text) else None
+@dataclass(frozen=True)
+class AllOf(Matcher):
+    matchers: Sequence[Matcher]
+
+    def advance(self, text: str) -> "AllOf | None":
+        advanced = []
+        for matcher in self.matchers:
+            if (after := matcher.advance(text)) is None:
+                return None
+            advanced.append(after)
+        return AllOf(advanced)
+
+    def refusing(self, text: str) -> list[int]:
+        """The places of the matchers that refuse `text`. Given "", of those that refuse to end."""
+        return [
+            place
+            for place, matcher in enumerate(self.matchers)
+            if (matcher.advance(text) is None if text else not matcher.is_accepting)
+        ]
 
     @cached_property
-    def _mask(self) -> bytes:
-        return self._read_mask(self._own)
+    def is_accepting(self) -> bool:
+        return all(matcher.is_accepting for matcher in self.matchers)
 
     @cached_property
-    def characters(self) -> str:
-        """The plain ones that may come next, letters first. Where there is none, one other."""
-        plain = "".join(character for character in _PLAIN if self._mask[ord(character)])
-        if plain or not any(self._mask):
-            return plain
-        data = bytes([next(value for value in range(_END) if self._mask[value])])
-        while not data.decode(errors="ignore"):
-            data += bytes([next(value for value in range(0x80, 0xC0) if self._takes([*data, value]))])
-        return data.decode()
+    def unmet(self) -> tuple[Term, ...]:
+        return tuple(term for matcher in self.matchers for term in matcher.unmet)
+
+    @property
+    def suggestions(self) -> tuple[str, ...]:
+        return tuple(text for matcher in self.matchers for text in matcher.suggestions)
+
+    def backtrack(self, refused: str) -> Backtrack:
+        concerned = [self.matchers[place] for place in self.refusing(refused)] if refused else self.matchers
+        return max((matcher.backtrack(refused) for matcher in concerned), default=Backtrack())
 
     @cached_property
-    def forced(self) -> str:
-        if self._own.is_accepting() or _END - self._mask.count(0) != 1:
-            return ""
-        return self._own.compute_ff_bytes().decode(errors="ignore")[:_MAX_FORCED]
+    def completion(self) -> str:
+        return max((matcher.completion for matcher in self.matchers), key=len, default="")
+
+    @cached_property
+    def in_grammar(self) -> bool:
+        return any(matcher.in_grammar for matcher in self.matchers)
+
+    @cached_property
+    def scorers(self) -> tuple[Any, ...]:
+        return tuple(scorer for matcher in self.matchers for scorer in matcher.scorers)
+
+
+@dataclass(frozen=True)
+class Scored(Matcher):
+    """Marks the part of a text that a soft constraint will score. A poor score takes all of the text back."""
+
+    scorer: Any
+
+    def backtrack(self, refused: str) -> Backtrack:
+        return WHOLE_TEXT
+
+    @property
+    def scorers(self) -> tuple[Any, ...]:
+        return (self.scorer,)
+
+
+@dataclass(frozen=True)
+class PrefixChecked(Matcher):
+    """For a rule that is a function of the whole text so far."""
+
+    may_go_on: Callable[[str], bool]
+    may_end: Callable[[str], bool] = lambda text: True
+    text: str = ""
+
+    def advance(self, text: str) -> Matcher | None:
+        longer = self.text + text
+        return PrefixChecked(self.may_go_on, self.may_end, longer) if self.may_go_on(longer) else None
+
+    @cached_property
+    def is_accepting(self) -> bool:
+        return self.may_end(self.text)
+
+
+@dataclass(frozen=True)
+class AfterSpace(Matcher):
+    """Hides from a rule the one space that sets a text off from its prompt."""
+
+    inner: Matcher
+
+    def advance(self, text: str) -> Matcher | None:
+        return self.inner.advance(text.removeprefix(" ")) if text else self
+
+    @property
+    def is_accepting(self) -> bool:
+        return self.inner.is_accepting
+
+    @property
+    def unmet(self) -> tuple[Term, ...]:
+        return self.inner.unmet
+
+    @property
+    def suggestions(self) -> tuple[str, ...]:
+        return self.inner.suggestions
+
+    def backtrack(self, refused: str) -> Backtrack:
+        return self.inner.backtrack(refused.removeprefix(" "))
+
+    @property
+    def completion(self) -> str:
+        return self.inner.completion
+
+    @property
+    def in_grammar(self) -> bool:
+        return self.inner.in_grammar
+
+    @property
+    def scorers(self) -> tuple[Any, ...]:
+        return self.inner.scorers

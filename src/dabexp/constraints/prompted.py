@@ -9,8 +9,8 @@ from torch import Tensor
 
 from dabexp.checkpoints import digest
 from dabexp.constraints.base import Constraint
-from dabexp.constraints.rule import Rule, holds, state_of
-from dabexp.constraints.state import State
+from dabexp.constraints.matcher import Matcher
+from dabexp.constraints.rule import Rule, holds, matcher_of
 from dabexp.engine import Chain, Drafts, Engine
 from dabexp.engine.vocabulary import Vocabulary
 from dabexp.fingerprint import plain
@@ -45,8 +45,8 @@ class PromptRules(Rule):
     def holds(self, chain: Chain, text: str) -> bool:
         return not self.missed(chain, text)
 
-    def start(self, chain: Chain) -> State:
-        return state_of(self.own[chain.rules], chain) if chain.rules else State()
+    def start(self, chain: Chain) -> Matcher:
+        return matcher_of(self.own[chain.rules], chain) if chain.rules else Matcher()
 
     def score(self, drafts: Drafts) -> Tensor:
         """1 for a text that keeps them all, and less the more it breaks."""

@@ -12,7 +12,7 @@ from jsonschema.exceptions import SchemaError
 from llguidance import LLMatcher
 from referencing import Registry
 
-from dabexp.constraints.matcher import Matcher
+from dabexp.constraints.llguidance_matcher import GrammarMatcher
 from dabexp.constraints.patterns import compiled, matched, outline, require_whole
 from dabexp.errors import UserError, require
 
@@ -62,7 +62,7 @@ class Schema:
         options: Any = {"whitespace_pattern": _SPACE, "json_allowed_escapes": _ESCAPES}
         dialect = {key: stated[key] for key in ("$schema",) if key in stated and draft is not _draft_of(stated)}
         grammar = LLMatcher.grammar_from_json_schema(json.dumps(dialect | narrowed), overrides=options)
-        self.matcher = Matcher.of("The schema", grammar)
+        self.matcher = GrammarMatcher.of("The schema", grammar)
 
     def takes(self, value: Any) -> bool:
         return self._validator.is_valid(value)

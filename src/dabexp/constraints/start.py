@@ -1,71 +1,43 @@
-"""The state of a text that has not begun: its constraint's, and that of the decoding's own rules."""
+"""The matchers of a text that has not begun: its constraint's, and those that the decoding settings add."""
 
 from dataclasses import dataclass
 
+from dabexp import spans
 from dabexp.constraints.base import Constraint
-from dabexp.constraints.counts import Count
+from dabexp.constraints.matcher import WHOLE_TEXT, AllOf, Backtrack, Matcher
 from dabexp.constraints.matches import words_banned
-from dabexp.constraints.rule import Rule, states_of
-from dabexp.constraints.state import State, Together, Wrapper
+from dabexp.constraints.rule import Rule, matchers_of
 from dabexp.engine import Chain, Engine
 
 
-def first_state(engine: Engine, constraint: Constraint, chain: Chain) -> State:
-    """It is fed a continuation as `Drafts.texts` spells it."""
-    states = [
-        _Unspaced(state) if isinstance(leaf, Rule) else state
-        for leaf in constraint.leaves()
-        for state in states_of(leaf, chain)
-    ]
+def first_matcher(engine: Engine, constraint: Constraint, chain: Chain) -> AllOf:
+    """One matcher for each rule. It is fed a continuation as `Drafts.texts` spells it."""
+    matchers: list[Matcher] = []
+    for part in constraint.leaves_for(chain):
+        matchers += [part.start_continuation(chain)] if isinstance(part, Rule) else matchers_of(part, chain)
     if engine.bans.words:
-        states.append(words_banned(engine.bans.words, chain.prompt))
+        matchers.append(words_banned(engine.bans.words, chain))
     if engine.sentences:
-        states.append(_OneSentence(Count(unit="sentences", min=1, max=1).start(chain)))
-    return _Stopped(Together(states), engine.vocabulary.stops) if engine.vocabulary.stops else Together(states)
+        matchers.append(_OneSentence(""))
+    return AllOf(matchers)
 
 
 @dataclass(frozen=True)
-class _Unspaced(Wrapper):
-    def after(self, text: str) -> State | None:
-        return self.inner.after(text.removeprefix(" ")) if text else self
+class _OneSentence(Matcher):
+    """For `stop="sentence"`."""
 
+    text: str
 
-@dataclass(frozen=True)
-class _Stopped(Wrapper):
-    """A text ends before a stop string, so the rules must hold there."""
-
-    stops: tuple[str, ...]
-    before: tuple[tuple[State, str], ...] = ()  # the last few states, each with the text since
-    is_over: bool = False
-
-    def after(self, text: str) -> State | None:
-        if self.is_over:
-            return None
-        before = [(state, since + text) for state, since in (*self.before, (self.inner, ""))]
-        state, since = before[0]
-        if cuts := [since.index(stop) for stop in self.stops if stop in since]:
-            last = state.after(since[: min(cuts)])
-            return _Stopped(last, self.stops, is_over=True) if last and last.complete else None
-        while len(before) > 1 and len(before[1][1]) >= max(map(len, self.stops)):
-            del before[0]
-        inner = self.inner.after(text)
-        return inner and _Stopped(inner, self.stops, tuple(before))
+    def advance(self, text: str) -> Matcher | None:
+        return None if len(spans.contents("sentences", self.text + text)) > 1 else _OneSentence(self.text + text)
 
     @property
-    def over(self) -> bool:
-        return self.is_over
+    def is_accepting(self) -> bool:
+        return spans.ends_sentence(self.text)
 
-
-@dataclass(frozen=True)
-class _OneSentence(Wrapper):
-    def after(self, text: str) -> State | None:
-        inner = self.inner.after(text)
-        return inner and _OneSentence(inner)
+    def backtrack(self, refused: str) -> Backtrack:
+        return WHOLE_TEXT
 
     @property
-    def complete(self) -> bool:
-        return self.room.get("characters") == 0
-
-    @property
-    def ending(self) -> str:
-        return next((mark for mark in ("", ".", "!") if (own := self.after(mark)) and own.complete), ".")
+    def completion(self) -> str:
+        return "" if self.is_accepting else "."

@@ -7,10 +7,13 @@ from typing import Any
 
 from dabexp import spans
 from dabexp.constraints.base import Constraint
-from dabexp.constraints.rule import Rule, holds, state_of
-from dabexp.constraints.state import Forms, Sizes, State
+from dabexp.constraints.matcher import WHOLE_TEXT, Backtrack, Matcher, Term
+from dabexp.constraints.protocols import Measurement
+from dabexp.constraints.rule import Rule, holds, matcher_of, statement_of
 from dabexp.engine import Chain, Engine
 from dabexp.errors import require, require_choice
+
+_CLOSERS = {"lines": "\n", "bullets": "\n", "paragraphs": "\n\n"}
 
 
 @dataclass
@@ -29,98 +32,133 @@ class Each(Rule):
         return [rule for rule in (self.rule, *self.rules) if rule is not None]
 
     def build(self, engine: Engine, keywords: Sequence[str]) -> Constraint:
-        rule, *rules = (own and own.build(engine, keywords) for own in (self.rule, *self.rules))
+        rule, *rules = (nested and nested.build(engine, keywords) for nested in (self.rule, *self.rules))
         return replace(self, rule=rule, rules=rules)
 
-    def holds(self, chain: Chain, text: str) -> bool:
+    def _failing(self, chain: Chain, text: str) -> list[int]:
+        """The numbers, from 1, of the units that break their rule or are missing."""
         found = spans.contents(f"{self.unit}s", text)
-        rules = self.rules or [self.rule] * len(found)
-        return all(rule is None or (at < len(found) and holds(rule, chain, found[at])) for at, rule in enumerate(rules))
+        return [
+            index + 1
+            for index, rule in enumerate(self.rules or [self.rule] * len(found))
+            if rule is not None and not (index < len(found) and holds(rule, chain, found[index]))
+        ]
 
-    def start(self, chain: Chain) -> State:
-        listed = [State() if rule is None else state_of(rule, chain) for rule in self.rules]
+    def holds(self, chain: Chain, text: str) -> bool:
+        return not self._failing(chain, text)
+
+    def start(self, chain: Chain) -> Matcher:
+        listed = [Matcher() if rule is None else matcher_of(rule, chain) for rule in self.rules]
         while listed and self.rules[len(listed) - 1] is None:
             listed.pop()
-        starts = _Starts(f"{self.unit}s", listed, State() if self.rule is None else state_of(self.rule, chain))
-        return _Within(starts, 0, "", None, starts.at(0))
+        starts = _Starts(f"{self.unit}s", listed, Matcher() if self.rule is None else matcher_of(self.rule, chain))
+        return _InUnit(starts, 0, "", None, starts.of_unit(0))
+
+    def statement(self, prompt: str, keywords: Sequence[str]) -> str:
+        unit = "bullet point" if self.unit == "bullet" else self.unit
+        places = [f"{unit} {number}" for number in range(1, len(self.rules) + 1)] or [f"each {unit}"]
+        said = [rule and statement_of(rule, keywords) for rule in self.rules or [self.rule]]
+        return " ".join(
+            f"For {place}: {words[0].lower()}{words[1:]}" for place, words in zip(places, said, strict=True) if words
+        )
+
+    def measure(self, chain: Chain, text: str) -> Measurement:
+        failing = self._failing(chain, text.removeprefix(" "))
+        summary = f"missed in {self.unit} {', '.join(map(str, failing))}" if failing else f"kept in each {self.unit}"
+        return Measurement(failing, [], summary)
 
 
-def _owed(state: State) -> tuple[Forms, ...]:
-    """Within a unit, its ending is due soon."""
-    return state.owed if state.complete or not state.ending else (*state.owed, (state.ending,))
+def _unmet_in_unit(matcher: Matcher) -> tuple[Term, ...]:
+    """A unit's ending is a term like any other, as the text goes on after it."""
+    has_ending = not matcher.is_accepting and matcher.completion
+    return (*matcher.unmet, (matcher.completion,)) if has_ending else matcher.unmet
 
 
 @dataclass(frozen=True)
 class _Starts:
+    """The matcher that each unit starts with."""
+
     unit: str
-    listed: Sequence[State]
-    other: State
+    listed: Sequence[Matcher]
+    other: Matcher
 
-    def at(self, index: int) -> State:
+    def of_unit(self, index: int) -> Matcher:
         return self.listed[index] if index < len(self.listed) else self.other
-
-    @cached_property
-    def owed(self) -> list[tuple[Forms, ...]]:
-        return list(map(_owed, self.listed))
 
 
 @dataclass(frozen=True)
-class _Within(State):
+class _InUnit(Matcher):
     starts: _Starts
     index: int  # of the unit that the last span holds, or of the next one
     span: str
-    content: str | None
-    inner: State
+    content: str | None  # of the span. None while it is no unit
+    inner: Matcher  # it has read `content`
 
-    def after(self, text: str) -> State | None:
-        starts, index, fed = self.starts, self.index, self.content or ""
-        inner: State | None = self.inner
-        found = spans.split(starts.unit, self.span + text)
-        for number, span in enumerate(found, start=1):
-            content = spans.content(starts.unit, span)
-            if inner is None or not (content or "").startswith(fed):
-                inner, fed = starts.at(index), ""
-            if content and content != fed and (inner := inner.after(content[len(fed) :])) is None:
+    def advance(self, text: str) -> Matcher | None:
+        *finished, last = spans.split(self.starts.unit, self.span + text)
+        current: _InUnit | None = self
+        for span in finished:
+            current = current and current._grown_to(span)
+            if current is None or not current._may_close:
                 return None
-            if content is None and starts.unit == "sentences" and span.strip() and not inner.after(span.strip()):
-                return None  # marks that would open the sentence
-            is_last = number == len(found)
-            if content is not None and not inner.complete and (not is_last or spans.is_closed(starts.unit, span)):
-                return None
-            if not is_last:
-                index, fed = index + (content is not None), ""
-                inner = starts.at(index)
-        assert inner is not None
-        return _Within(starts, index, span, content, inner)
+            index = current.index + (current.content is not None)
+            current = _InUnit(self.starts, index, "", None, self.starts.of_unit(index))
+        current = current and current._grown_to(last)
+        return None if current is None or (not current._may_close and current._is_closed) else current
 
-    @cached_property
-    def _next(self) -> State:
-        """The state that the next word will meet."""
-        is_closed = self.content is not None and spans.is_closed(self.starts.unit, self.span)
-        return self.starts.at(self.index + 1) if is_closed else self.inner
+    def _grown_to(self, span: str) -> "_InUnit | None":
+        """The same unit, once its span is this."""
+        content, read = spans.content(self.starts.unit, span), self.content or ""
+        inner: Matcher | None = self.inner
+        if not (content or "").startswith(read):  # a boundary moved, so the unit is read again
+            inner, read = self.starts.of_unit(self.index), ""
+        if inner and content and content != read:
+            inner = inner.advance(content[len(read) :])
+        opens_sentence = content is None and self.starts.unit == "sentences" and span.strip()
+        if inner is None or (opens_sentence and not inner.advance(span.strip())):
+            return None
+        return _InUnit(self.starts, self.index, span, content, inner)
 
     @property
-    def complete(self) -> bool:
-        return not self.need[self.starts.unit] and (self.content is None or self.inner.complete)
+    def _may_close(self) -> bool:
+        return self.content is None or self.inner.is_accepting
 
     @cached_property
-    def owed(self) -> tuple[Forms, ...]:
+    def _is_closed(self) -> bool:
+        return self.content is not None and spans.is_closed(self.starts.unit, self.span)
+
+    @property
+    def _units_missing(self) -> int:
+        return max(len(self.starts.listed) - self.index - (self.content is not None), 0)
+
+    @property
+    def is_accepting(self) -> bool:
+        return not self._units_missing and self._may_close
+
+    @cached_property
+    def unmet(self) -> tuple[Term, ...]:
         is_asked = self.content is not None or self.index < len(self.starts.listed)
-        later = (forms for owed in self.starts.owed[self.index + 1 :] for forms in owed)
-        return (*(_owed(self.inner) if is_asked else ()), *later)
+        later = (term for matcher in self.starts.listed[self.index + 1 :] for term in _unmet_in_unit(matcher))
+        return (*(_unmet_in_unit(self.inner) if is_asked else ()), *later, *((),) * self._units_missing)
 
     @property
-    def hints(self) -> Forms:
-        states = self.inner, self._next, self.starts.at(self.index + 1)
-        return tuple(dict.fromkeys(hint for state in states for hint in (state.forced, *state.hints) if hint))
+    def suggestions(self) -> tuple[str, ...]:
+        following = self.starts.of_unit(self.index + 1).suggestions if self.content is not None else ()
+        closer = _CLOSERS.get(self.starts.unit, "") if self.content else ""
+        return tuple(filter(None, dict.fromkeys([*self.inner.suggestions, *following, closer])))
+
+    def backtrack(self, refused: str) -> Backtrack:
+        if not refused and self._units_missing:
+            return WHOLE_TEXT
+        span, read = spans.split(self.starts.unit, self.span + refused)[0], self.content or ""
+        grown = self._grown_to(span)
+        if refused and grown and grown._may_close:  # the fault lies in the next unit, which has only just begun
+            return Backtrack()
+        if self.starts.unit == "words":  # a word is not mended. Another takes its place
+            return Backtrack(len(self.span))
+        added = "" if grown else (spans.content(self.starts.unit, span) or "")[len(read) :]
+        return self.inner.backtrack(added).within(len(self.span))
 
     @property
-    def tones(self) -> tuple[Any, ...]:
-        return self._next.tones
-
-    @property
-    def need(self) -> Sizes:
-        return {self.starts.unit: max(len(self.starts.listed) - self.index - (self.content is not None), 0)}
-
-    def stump(self, text: str) -> int:
-        return self.inner.stump(text)
+    def scorers(self) -> tuple[Any, ...]:
+        return (self.starts.of_unit(self.index + 1) if self._is_closed else self.inner).scorers

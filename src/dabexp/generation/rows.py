@@ -54,10 +54,10 @@ def _rows(batch: Batch, samples: Samples) -> list[Row]:
     tokens, scores, steps = engine.written(samples.tokens), _numbers(samples.scores), samples.steps.tolist()
     ended, drawn = batch.ended(samples), batch.drawn(samples)
     places = [(unit, index) for unit in batch.units for index in range(batch.request.samples)]
-    rows = []
+    rows, finished = [], engine.finished(samples.tokens).tolist()
     for at, (unit, index) in enumerate(places):
         text = drafts.texts[at]
-        is_unfinished_sentence = engine.decoding.stop == "sentence" and not ended[at]
+        is_unfinished_sentence = engine.decoding.stop == "sentence" and not finished[at]
         satisfied = bool(achieved[at]) and not is_unfinished_sentence and not engine.bans.broken_by(unit.prompt, text)
         outcome = {
             "continuation": text,

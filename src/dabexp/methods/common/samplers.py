@@ -7,7 +7,7 @@ from torch import Tensor
 
 from dabexp.constraints import Constraint
 from dabexp.constraints.masks import Masks, Progress
-from dabexp.constraints.start import first_state
+from dabexp.constraints.start import first_matcher
 from dabexp.engine import Chains, Engine, NextLogits
 from dabexp.engine.engine import Choose
 from dabexp.errors import require, require_positive, require_range
@@ -61,14 +61,14 @@ class ChainMasks:
     def __init__(self, engine: Engine, constraint: Constraint, chains: Chains, top_k: int | None) -> None:
         require(engine.vocabulary.end_tokens, "method.masked needs a model with an end-of-text token.")
         self.masks = Masks(engine.vocabulary, engine.vocabulary.end_tokens, top_k)
-        self.rows = [Progress(first_state(engine, constraint, chain)) for chain in chains]
+        self.rows = [Progress(first_matcher(engine, constraint, chain)) for chain in chains]
 
     def allowed(self, logits: NextLogits) -> NextLogits:
         values = torch.stack(list(map(self.masks.masked, self.rows, logits.per_chain().cpu()))).to(logits.row.device)
         return NextLogits(values, logits.norms[logits.row], torch.arange(len(values), device=values.device))
 
     def advance(self, tokens: Tensor) -> None:  # [chains]
-        self.rows = list(map(self.masks.after, self.rows, tokens.tolist()))
+        self.rows = list(map(self.masks.advance, self.rows, tokens.tolist()))
 
     def select(self, rows: Tensor) -> None:
         self.rows = [self.rows[row] for row in rows.tolist()]

@@ -1,108 +1,125 @@
-"""This project's own sampler. It writes a sentence at a time, with one row, or with a beam where a rule binds.
+"""This project's own sampler.
 
-Read passages.py first. It asks beam.py for each passage, which asks branches.py how each row can go on.
+1. It draws a draft as the model would, and returns it if it keeps every rule.
+2. Where a rule refuses a token or the end, it finds the repair that the model minds least: another word, a missing
+   term put in, an earlier end, or a longer sentence.
+3. It takes that repair if its log-probability drop is within an allowance, and else drafts again from the start of what
+   failed.
+4. The allowance grows with the tokens spent, up to `max_drop`; past that, only a clean end or a clean miss is left.
+5. A classifier adds a token bias, which grows until a whole draft satisfies it.
+
+Read writer.py first. It asks drafting.py for tokens, and substitutions.py and edits.py for repairs, which repairs.py
+prices. queries.py runs the model for all of them.
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from dabexp.constraints import Constraint
 from dabexp.engine import Chains, Engine
+from dabexp.engine.server import Sampling
 from dabexp.errors import require_positive, require_range
-from dabexp.fingerprint import LEFT_OUT
 from dabexp.methods.base import Listing, Method, Samples
-from dabexp.methods.search.batch import search
-from dabexp.words import instructed
-
-_UNSET: Any = "unset"
-_RENAMED = {"growth": "retry_factor", "deadband": "min_leaning", "quota": "max_leaning", "tail": "tokens_after_keyword"}
+from dabexp.methods.search.guards import Guards
+from dabexp.methods.search.queries import Scheduler
+from dabexp.methods.search.results import samples_of
+from dabexp.methods.search.writer import Writer
 
 
 @dataclass(kw_only=True)
-class Search(Method):
-    steps: int = 3  # tries at one passage
-    width: int = 6  # rows, where a rule binds
-    tolerance: float = 2.5  # nats that a rule may take from a word before it counts as binding
-    margin: float | None = 4.0  # nats by which a row may fall behind its bank's best
-    draws: int = 2  # tokens that each row offers
-    top_k: int = 50
-    temperature: float = 0.6
-    min_p: float = 0.03  # no token is drawn under this share of the probability of the likeliest that the rules take
-    repeat_cost: float = 0.5  # nats for each token of a repeated phrase, from its fourth
-    weight: float = 1.2  # nats for each standard deviation of a token's leaning
-    retry_factor: float = 1.3  # when a tone is missed, `weight` is multiplied by this, and `min_p` divided
-    min_leaning: float = 0.5  # a leaning this near to zero is noise
-    max_leaning: float | None = 6.0  # the push fades as a passage gathers this much
-    probes: int = 50  # next tokens that it scores from the second try on, if the constraint has nothing but a score
-    tokens_after_keyword: int = 3  # where a text is cut off at its length
-    dropout: float | None = None  # the share of tokens whose bonus a sample goes without, so that samples differ
-    instruction: str | None = None  # a cue of its own, or `{cue}` to ask for the shipped ones
-    # Version 1's names. `ending` has no effect.
-    growth: Any = _UNSET
-    deadband: Any = _UNSET
-    quota: Any = _UNSET
-    tail: Any = _UNSET
-    ending: Any = _UNSET
+class Drafting(Method):
+    """How a draft is sampled. `search` shares it with its rival `ask_again`, so their first drafts are the same."""
 
-    version: ClassVar[int] = 2
+    temperature: float = 0.6
+    top_k: int = 50
+    top_p: float = 1.0
+    min_p: float = 0.03  # no token is drawn under this share of the probability of the likeliest
+
+    keeps_rules: ClassVar[bool] = True
+    samples_as_model: ClassVar[bool] = True
     mixes_keywords: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        require_range("method.temperature", self.temperature, 0)
+        require_range("method.top_k", self.top_k, 1)
+        require_positive("method.top_p", self.top_p)
+        require_range("method.top_p", self.top_p, 0, 1)
+        require_range("method.min_p", self.min_p, 0, 1)
+
+    @property
+    def sampling(self) -> Sampling:
+        return Sampling(self.temperature, self.top_k, self.top_p, self.min_p)
+
+    def asks_for_cue(self) -> bool:
+        return True
+
+    def generate(self, engine: Engine, constraint: Constraint, chains: Chains) -> Samples:
+        return finished(self.stream(engine, constraint, chains))
+
+
+@dataclass(kw_only=True)
+class Search(Drafting):
+    steps: int = 3  # drafts: at least so many before a rule is given up, and at most so many for a classifier
+    tolerance: float = 1.0  # the drop, in nats, that a repair may cost before any token is spent
+    token_cost: float = 0.03  # nats by which each spent token raises that allowance
+    patience: int = 320  # tokens after which it stops drafting again
+    max_drop: float | None = 12.0  # the most that a repair may ever cost. None forces a rule at any cost
+    weight: float = 1.2  # the bias scale: nats for each standard deviation of a token's effect on a classifier
+    retry_factor: float = 1.3  # after a draft that misses a classifier, `weight` is multiplied by this
+
+    version: ClassVar[int] = 3
     listing: ClassVar[Listing] = Listing(
         "Search",
         110,
         "#ee3377",
         marker="*",
-        about="It writes a sentence at a time, favours words that serve the target, and widens where a rule binds.",
+        about="It drafts as the model would, and where a rule breaks, it drafts again or makes the cheapest repair.",
     )
 
     def __post_init__(self) -> None:
-        for old, new in _RENAMED.items():
-            if getattr(self, old) != _UNSET:
-                vars(self).update({new: getattr(self, old), old: _UNSET})
-        for key in ("steps", "width", "draws", "top_k", "retry_factor"):
-            require_range(f"method.{key}", getattr(self, key), 1)
-        for key in (
-            "tolerance",
-            "margin",
-            "temperature",
-            "repeat_cost",
-            "weight",
-            "min_leaning",
-            "probes",
-            "tokens_after_keyword",
-        ):
-            require_range(f"method.{key}", getattr(self, key) or 0, 0)
-        for key in ("min_p", "dropout"):
-            require_range(f"method.{key}", getattr(self, key) or 0, 0, 1)
-        if self.max_leaning is not None:
-            require_positive("method.max_leaning", self.max_leaning)
+        super().__post_init__()
+        for key, least in {"steps": 1, "retry_factor": 1, "tolerance": 0, "patience": 0, "weight": 0}.items():
+            require_range(f"method.{key}", getattr(self, key), least)
+        require_range("method.token_cost", self.token_cost, 0)
+        require_range("method.max_drop", self.max_drop or 0, 0)
 
     def stream(self, engine: Engine, constraint: Constraint, chains: Chains) -> Generator[list[str], None, Samples]:
-        return search(self, engine, constraint, chains)
-
-    def generate(self, engine: Engine, constraint: Constraint, chains: Chains) -> Samples:
-        return finished(self.stream(engine, constraint, chains))
-
-    def stands_for(self) -> dict[str, Any]:
-        return dict.fromkeys([*_RENAMED, "ending", *["instruction"] * self.asks_for_cue()], LEFT_OUT)
-
-    def asks_for_cue(self) -> bool:
-        return self.instruction == "{cue}"
-
-    def model_input(self, prompt: str, keywords: Sequence[str]) -> str:
-        return prompt if self.asks_for_cue() else instructed(self.instruction, prompt, keywords)
+        replies, openings = Counter(chain.unit for chain in chains), defaultdict[int, dict[Any, int]](dict)
+        writers = []
+        for chain in chains:
+            must_differ = replies[chain.unit] > 1 and engine.vocabulary.replies
+            guards = Guards(chain, openings[chain.unit] if must_differ else None)
+            writers.append(Writer(self, engine, constraint, chain, guards))
+        best = yield from _streaming(Scheduler(engine).run([writer.write() for writer in writers]), writers)
+        drafts, drawn = [writer.drafts for writer in writers], [writer.drawn for writer in writers]
+        return samples_of(engine, constraint, chains, best, drafts, drawn)
 
     def notes(self) -> list[str]:
         return ["this project's own method, not the paper's."]
 
     def passes(self) -> tuple[float, float]:
-        return self.steps * self.width, self.steps
+        return 2 * self.steps, self.steps
 
     def rows_per_chain(self, keywords: int) -> int:
-        return self.width if keywords else 2
+        return self.steps
 
 
-def finished(stream: Generator[Any, None, Samples]) -> Samples:
+def _streaming(rounds: Generator[None, None, Any], writers: Sequence[Writer]) -> Generator[list[str], None, Any]:
+    """After each round, the text of each chain that will not be taken back."""
+    try:
+        while True:
+            next(rounds)
+            yield [writer.streamed for writer in writers]
+    except StopIteration as stop:
+        return stop.value
+    finally:
+        rounds.close()  # a reader that stops early ends the server's work too
+
+
+def finished(stream: Generator[Any, None, Any]) -> Any:
+    """What a generator returns."""
     while True:
         try:
             next(stream)

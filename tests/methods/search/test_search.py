@@ -1,6 +1,7 @@
 import json
 import random
 import re
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -9,10 +10,9 @@ from tiny import PROMPTS, chains_for, classifier_for, engine_for, reference_lm
 
 import dabexp
 from dabexp import constraints as c
-from dabexp.constraints.state import Tone
+from dabexp import spans
 from dabexp.methods import Search
-from dabexp.methods.search.candidates import Query, Shortlist
-from dabexp.methods.search.rows import Effort, Row
+from dabexp.methods.search.queries import token_bias
 from dabexp.words import holds_word
 
 WORDS = ["book", "ice cream", "mass", "Zürich", "router", "x"]
@@ -20,7 +20,8 @@ WORDS = ["book", "ice cream", "mass", "Zürich", "router", "x"]
 
 @pytest.fixture(scope="module")
 def model(models):
-    return dabexp.Model.load(models.gpt2, precision="fp32")
+    model = dabexp.Model.load(models.gpt2, precision="fp32")
+    return SimpleNamespace(generate=partial(model.generate, chat=False))
 
 
 def holds(row, word):
@@ -46,8 +47,8 @@ def test_keywords_that_fill_the_length_exactly_are_placed_and_otherwise_a_tail_f
     assert model.generate(PROMPTS, c.keywords(["book", "mass"], require="all"), "search", length=len(book + mass))[
         "satisfied"
     ].all()
-    rows = model.generate(PROMPTS, c.keywords("book"), {"name": "search", "tail": 5}, length=8)
-    assert all(book[-1] in tokens[:3] for tokens in rows["tokens"])
+    rows = model.generate(PROMPTS, c.keywords("book"), "search", length=8)
+    assert all(book[-1] in tokens[:5] for tokens in rows["tokens"])
 
 
 def test_a_sentence_ends_only_after_its_keywords(model):
@@ -55,25 +56,14 @@ def test_a_sentence_ends_only_after_its_keywords(model):
     rows = model.generate(
         PROMPTS, c.keywords(["book", "mass"], require="all"), method, stop="sentence", length=12, samples=1
     )
-    assert rows["satisfied"].all() and rows["ended"].all(), list(rows.query("not satisfied").continuation)
-    assert all(re.fullmatch(r"[^.!?]*[.!?]+", text) for text in rows["continuation"])
+    assert rows["satisfied"].all(), list(rows.query("not satisfied").continuation)
+    assert all(len(spans.contents("sentences", text)) == 1 and text[-1] in ".!?" for text in rows["continuation"])
 
 
 def test_a_prefix_function_holds_in_every_text_even_if_it_leaves_few_tokens(model):
     digits = c.function(lambda prompt, text: text.isascii() and text.isdigit(), prefix=True)
     rows = model.generate(PROMPTS, digits, {"name": "search", "steps": 1, "top_k": 3}, length=8)
     assert all(re.fullmatch(r"\d+", text) for text in rows["continuation"])
-
-
-def test_probes_find_what_trying_again_does_not(model):
-    wanted = c.function(lambda prompt, text: "7" in text)
-    shares = [
-        model.generate(PROMPTS, wanted, {"name": "search", "top_k": 150, "probes": probes, "steps": 3}, length=8)[
-            "satisfied"
-        ].mean()
-        for probes in (0, 150)
-    ]
-    assert shares[0] < 0.5 and shares[1] > 0.9
 
 
 @pytest.mark.parametrize("prefix", [False, True])
@@ -83,14 +73,14 @@ def test_what_cannot_be_met_is_reported_as_missed(model, caplog, prefix):
     assert all(len(tokens) == 4 for tokens in rows["tokens"])
 
 
-def test_no_token_is_drawn_under_the_floor_however_hard_the_push(models):
+def test_no_token_is_drawn_under_the_floor_however_strong_the_bias(models):
     whole = torch.tensor([piece.isascii() for piece in engine_for(models.gpt2).vocabulary.pieces])
     whole[0] = False  # the end of the text
     engine = engine_for(models.gpt2, banned=(~whole).nonzero()[:, 0].tolist())
     classifier, context = classifier_for(engine, models.roberta), engine.vocabulary.context("Hi")
 
     def least_share(min_p):
-        method = Search(steps=1, weight=8, min_p=min_p, width=2)
+        method = Search(steps=1, weight=8, min_p=min_p)
         tokens = method.generate(engine, classifier, chains_for(engine, ["Hi"], 6)).tokens
         inputs = torch.cat([torch.tensor(context).expand(6, -1), tokens], dim=1)
         probabilities = reference_lm(models.gpt2)(inputs).logits[:, len(context) - 1 : -1].softmax(-1)
@@ -99,28 +89,8 @@ def test_no_token_is_drawn_under_the_floor_however_hard_the_push(models):
     assert least_share(0.0) < 0.2 <= least_share(0.201)
 
 
-def test_the_push_fades_as_a_passage_gathers_leaning_but_what_leans_away_stays_unwelcome(models):
-    engine = engine_for(models.gpt2, banned=[], repetition_penalty=1.0)
-    leaning = torch.zeros(engine.vocabulary_size)
-    leaning[5], leaning[6] = -1, 1  # far past the most deviations that count, which is 4
-    (chain,), tone = chains_for(engine, ["Hi"], 1), SimpleNamespace(weight=1, leaning=leaning)
-    rows = [Row(engine.prefix(chain.context), Tone(tone), leaning=own) for own in (0, 2, 4)]
-    shortlist = Shortlist(engine, Search(top_k=9, min_leaning=1.0, max_leaning=4.0))
-    found = shortlist([Query(chain, row, Effort(1, 1.5, -99, 0), 0) for row in rows])
-    bonuses = [own.of(token)[1] - own.of(token)[0] for own in found for token in (5, 6)]
-    assert bonuses == pytest.approx([-6, 6, -6, 3, -6, 0], abs=1e-4)
-
-
-def test_each_sample_goes_without_the_bonus_for_tokens_of_its_own(models):
-    engine = engine_for(models.gpt2, banned=[], repetition_penalty=1.0)
-    leaning = torch.tensor([1.0, -1.0]).repeat(engine.vocabulary_size)[: engine.vocabulary_size]
-    tone, chains = Tone(SimpleNamespace(weight=1, leaning=leaning)), chains_for(engine, ["Hi"], 2)
-    queries = [Query(own, Row(engine.prefix(own.context), tone), Effort(1, 1.0, -99, 0), 0) for own in chains]
-    found = Shortlist(engine, Search(dropout=0.25))(queries)
-    bonuses = torch.stack([own.everything[1] - own.everything[0] for own in found])  # [samples, vocabulary]
-    kept = bonuses[:, leaning > 0] > 0.1
-    assert kept.float().mean().item() == pytest.approx(0.75, abs=0.08) and not kept[0].equal(kept[1])
-    assert (bonuses[:, leaning < 0] < -0.1).all()
+def test_the_token_bias_leaves_out_noise_and_has_a_ceiling():
+    assert token_bias(torch.tensor([-9.0, -0.4, 0.4, 1.5, 9.0])).tolist() == [-4, 0, 0, 1, 4]
 
 
 def test_a_satisfied_chain_stops_and_the_others_keep_their_best(models):
@@ -143,11 +113,16 @@ def test_it_serves_a_classifier_keywords_and_a_function_at_once_on_a_model_with_
         & c.keywords("book")
         & c.function(lambda p, t: "e" not in t, prefix=True)
     )
-    rows = dabexp.Model.load(models.mamba).generate("Hi", both, {"name": "search", "steps": 1}, samples=2, length=8)
+    method = {"name": "search", "steps": 1}
+    rows = dabexp.Model.load(models.mamba).generate("Hi", both, method, samples=2, length=8, chat=False)
     assert all(holds(row, "book") and "e" not in row.continuation for row in rows.itertuples())
 
 
-@pytest.mark.parametrize("method", ["search", "sample", "dab_fast", "smc", "rescore", "contrast"])
+@pytest.mark.parametrize(
+    "method",
+    ["search", "sample", "dab_fast", "smc", "rescore", {"name": "contrast", "instruction": "Be glad."}],
+    ids=str,
+)
 def test_a_forbidden_word_is_never_written(model, models, method):
     constraint = c.classifier(models.roberta, "positive")
     free = model.generate(PROMPTS, constraint, method, samples=2, length=8)
@@ -160,7 +135,7 @@ def test_a_forbidden_word_is_never_written(model, models, method):
     ("words", "message"),
     [
         (["task.keywords=Book", "task.forbidden=[book]"], "cannot be written under task.forbidden"),
-        (["task.keywords=[a,the,book]", "task.require=all", "task.length=2"], "Raise task.length"),
+        (["task.keywords=[a,the,book]", "task.require=all", "task.length=2"], "Raise the limit"),
         (["task.keywords=book", "task.forbidden=[road]", "method=mucola"], "cannot keep out"),
     ],
 )

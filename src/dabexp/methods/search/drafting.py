@@ -1,0 +1,75 @@
+"""Plain sampling for one chain: from a local model a token at a time, and from a server in runs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dabexp.constraints.matcher import AllOf
+from dabexp.engine import Chain, Engine
+from dabexp.engine.chains import stream_key
+from dabexp.engine.server import Sampling
+from dabexp.engine.vocabulary import BROKEN
+from dabexp.methods.search.hypothesis import Hypothesis
+from dabexp.methods.search.queries import Asks, Candidates, Drops, Rank
+from dabexp.methods.search.server_draws import Draw
+
+_LONGEST_CHARACTER = 4  # bytes, and so at most as many tokens
+
+
+class Drafter:
+    def __init__(self, sampling: Sampling, engine: Engine, chain: Chain, keeps_logits: bool = False) -> None:
+        """With `keeps_logits`, a server reports its likeliest tokens at each position, for repairs to use."""
+        self.engine, self.chain, self._keeps_logits = engine, chain, keeps_logits
+        self._sampling = self._unbiased = sampling
+        self.limit = min(chain.budget or engine.length, engine.length)
+        self.drawn = 0  # tokens of text, kept or dropped
+        self._bias_scale, self._draws = 0.0, 0
+
+    def set_bias(self, scale: float, widening: float) -> None:
+        """A stronger bias needs more tokens to choose from, so `min_p` is divided by `widening`."""
+        self._bias_scale = scale
+        self._sampling = replace(self._unbiased, min_p=(self._unbiased.min_p or 0) / widening)
+
+    def count(self, token: int) -> None:
+        """For each token that the caller reads of a run."""
+        self._draws += 1
+        self.drawn += token not in self.engine.vocabulary.end_tokens
+
+    def draw(self, hypothesis: Hypothesis) -> Asks[list[int]]:
+        """The model's next tokens, with no regard for the rules."""
+        room = self.limit - len(hypothesis.tokens)
+        is_biased = self._bias_scale and any(scorer.leaning is not None for scorer in hypothesis.matcher.scorers)
+        if self.engine.server and not is_biased and self.engine.decoding.repetition_penalty == 1:
+            seed = stream_key(self.chain.key, "draw", self._draws) % 2**31
+            return (yield [Draw(hypothesis.prefix, self._sampling, seed, room, self._keeps_logits)])[0]
+        (candidates,) = yield [self.rank(hypothesis)]
+        indices: Sequence[int] = range(len(candidates.tokens))
+        if room < _LONGEST_CHARACTER:
+            indices = [at for at in indices if BROKEN not in hypothesis.piece(candidates.tokens[at])] or indices
+        return [candidates.tokens[self.sample(candidates, indices)]]
+
+    def rank(self, hypothesis: Hypothesis) -> Rank:
+        return Rank(self.chain, hypothesis, self._sampling.top_k or None, self._draws, self._bias_scale)
+
+    def sample(self, candidates: Candidates, indices: Sequence[int]) -> int:
+        sampling = self._sampling
+        return candidates.sample(indices, sampling.temperature, sampling.top_p, sampling.min_p or 0)
+
+
+def first_hypothesis(drafter: Drafter, matcher: AllOf) -> Asks[Hypothesis]:
+    """Token healing: a prompt that ends in a mark may end inside a token, as "https:" does, so that is chosen anew."""
+    engine, chain = drafter.engine, drafter.chain
+    vocabulary, context = engine.vocabulary, chain.context
+    empty = Hypothesis(vocabulary, engine.prefix(context), matcher)
+    last = vocabulary.pieces[context[-1]]
+    if vocabulary.replies or len(context) < 2 or not chain.prompt.endswith(last) or last[-1:].isalnum():
+        return empty
+    longer = [token for token, piece in enumerate(vocabulary.pieces) if piece.startswith(last) and BROKEN not in piece]
+    if not longer:
+        return empty
+    before = engine.prefix(context[:-1])
+    (drops,) = yield [Drops(before, longer, is_exact=False)]
+    likeliest = min(zip(drops, longer, strict=True))[1]
+    healed = empty.inserting(vocabulary.pieces[likeliest].removeprefix(last))
+    if healed is None or len(healed.tokens) >= drafter.limit:
+        return empty
+    return replace(healed, prefix=before.then(likeliest), parent=None)

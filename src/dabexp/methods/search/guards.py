@@ -1,0 +1,58 @@
+"""Flaws that no rule names and no reader would accept: runs of white space, loops, and talk about counting."""
+
+from dataclasses import dataclass, field
+
+import regex
+
+from dabexp.engine import Chain
+from dabexp.methods.search.hypothesis import Hypothesis
+from dabexp.words import folded
+
+_WHITE_SPACE = regex.compile(r"(?r)(?:(?:[^\S\n]*\n){4}|[^\S\n]{32})\s*\Z")
+_UNIT = r"(?:word|character|sentence|line)s?\b"
+_COUNTING = regex.compile(
+    rf"(?ir)(?:\b(?:let me|let's) (?:re)?count|\b(?:word|character) count|\(\w*\s?\d+ {_UNIT}|\bexactly \w+ {_UNIT})\Z"
+)
+# A loop is this many characters for the third time. Twice may be a chorus.
+_LOOP = 32
+# Padding says things again, so once a text was made to go on, this many for the second time are a loop.
+_PADDED_LOOP = 24
+_OPENING_WORDS = 3
+_WORD = regex.compile(r"\w+(?=\W)")
+
+
+@dataclass
+class Guards:
+    """One chain's. What its prompt itself holds is no flaw: the model may be quoting it."""
+
+    chain: Chain
+    openings: dict[tuple[str, ...], int] | None  # shared by the replies to one prompt: the chain that has each
+    _prompt: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._prompt = " ".join([*(turn[1] for turn in self.chain.history), self.chain.prompt]).casefold()
+
+    def flaw(self, hypothesis: Hypothesis) -> int | None:
+        """The characters at the end of its text that make a flaw, if they do."""
+        text = hypothesis.text
+        if hypothesis.ended or hypothesis.matcher.in_grammar:
+            return None
+        for pattern in (_WHITE_SPACE, _COUNTING):
+            if (found := pattern.match(text)) and not (found[0].strip() and found[0].casefold() in self._prompt):
+                return len(found[0])
+        size, times = (_PADDED_LOOP, 2) if hypothesis.is_padded else (_LOOP, 3)
+        tail = text[-size:].casefold()
+        is_loop = len(tail) == size and text.casefold().count(tail) >= times and any(map(str.isalpha, tail))
+        return size if is_loop and (hypothesis.is_padded or tail not in self._prompt) else None
+
+    def taken_opening(self, hypothesis: Hypothesis) -> int | None:
+        """The characters of its opening, if another reply to the prompt has it. If none has, this reply claims it."""
+        if self.openings is None or hypothesis.parent is None or len(hypothesis.tokens) > 16 * _OPENING_WORDS:
+            return None
+        # What a rule dictates, such as a required opening, does not count.
+        given = max((len(node.text) for node in hypothesis.lineage() if node.matcher.in_grammar), default=0)
+        before, words = (_WORD.findall(folded(node.text[given:])) for node in (hypothesis.parent, hypothesis))
+        if not len(before) < _OPENING_WORDS <= len(words):
+            return None
+        owner = self.openings.setdefault(tuple(words[:_OPENING_WORDS]), self.chain.key)
+        return None if owner == self.chain.key else len(hypothesis.text) - given
