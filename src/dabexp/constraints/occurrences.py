@@ -20,14 +20,18 @@ from dabexp.words import forms_of, tidy_keywords
 
 _ATOM = regex.compile(r"(\\[pP]\{\w+\}|\\.|\[(?:\\.|[^\]])+\]|\(\?[a-zA-Z]+\)|.)([*?]|\+|\{[\d,]+\})?\??", regex.DOTALL)
 _LITERAL = regex.compile(r"\\\W|[^\\.^$*+?{}\[\]|()]")
+_MAX_STATED_BANS = 10
+_PATTERNS_IN_WORDS = {
+    **dict.fromkeys([r"\d", r"\d+", "[0-9]", "[0-9]+"], "digits"),
+    **dict.fromkeys(["[A-Z]", r"\p{Lu}"], "capital letters"),
+    **dict.fromkeys(["[a-z]", r"\p{Ll}"], "lower-case letters"),
+    **dict.fromkeys([r"\p{Extended_Pictographic}", r"\p{Emoji_Presentation}"], "emoji"),
+}
 
 
 @dataclass
 class Forbidden(Rule):
-    """The engine keeps its words out for every method. Only a search keeps out its patterns.
-
-    It is not stated to the model. The matcher enforces it, and a small model that reads a word tends to write it.
-    """
+    """The engine keeps its words out for every method. Only a search keeps out its patterns."""
 
     kind: str = "forbidden"
     words: list[Any] | None = None
@@ -62,6 +66,13 @@ class Forbidden(Rule):
 
     def _pattern_matchers(self) -> list[Matcher]:
         return [Wanted(pattern, 0, 0).start() for pattern in self._patterns]
+
+    def statement(self, prompt: str, keywords: Sequence[str]) -> str:
+        """A long list would crowd out the request, and a small model cannot read a pattern."""
+        words = tidy_keywords(self.words) if self.words else ()
+        named = [_PATTERNS_IN_WORDS[pattern] for pattern in self.patterns or () if pattern in _PATTERNS_IN_WORDS]
+        named += [quoted_list(words, "or")] if 0 < len(words) <= _MAX_STATED_BANS else []
+        return f"Do not use {' or '.join(named)}." if named else ""
 
     def measure(self, chain: Chain, text: str) -> Measurement:
         found = self._found_in(chain, text)

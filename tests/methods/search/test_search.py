@@ -47,8 +47,9 @@ def test_keywords_that_fill_the_length_exactly_are_placed_and_otherwise_a_tail_f
     assert model.generate(PROMPTS, c.keywords(["book", "mass"], require="all"), "search", length=len(book + mass))[
         "satisfied"
     ].all()
-    rows = model.generate(PROMPTS, c.keywords("book"), "search", length=8)
-    assert all(book[-1] in tokens[:5] for tokens in rows["tokens"])
+    rows = model.generate(PROMPTS, c.keywords("Zürich"), "search", length=14, samples=1)
+    spell = engine_for(models.gpt2).vocabulary.spell
+    assert all("Zürich" in spell(tokens[:11]) for tokens in rows["tokens"])
 
 
 def test_a_sentence_ends_only_after_its_keywords(model):

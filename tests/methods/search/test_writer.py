@@ -115,7 +115,7 @@ def test_a_ban_sees_a_word_that_the_prompt_or_the_prefill_began(model, liking, c
 )
 def test_it_makes_the_repair_that_the_model_minds_least(model, liking, rule, liked, text):
     """The texts in `liked` are too unlikely to be drawn."""
-    liking({WALK: 1} | dict.fromkeys(liked, 1e-3))
+    liking({WALK: 1} | dict.fromkeys(liked, 1e-2))
     reply = write(model, rule)
     assert (reply.text, reply.satisfied, reply.finish_reason) == (text, True, "stop")
 

@@ -12,7 +12,7 @@ from dabexp.methods.search.hypothesis import Hypothesis
 from dabexp.methods.search.queries import Asks
 from dabexp.methods.search.repairs import Insertion, Repair, Repairer, named_terms
 
-_CUT_FACTOR = 2.0  # a full stop that the model did not want reads worse than a word that it did not want
+_CUT_FACTOR = 2.5  # a full stop that the model did not want reads worse than a word that it did not want
 _LAST_WORDS, _LAST_WORD_CHOICES = 8, 24  # places at which another last word is looked for, and the words tried there
 _SCANNED_PLACES = 48  # at which the likely tokens are tried for a term that has no known text
 _STARTS_WORD, _STARTS_SENTENCE = regex.compile(r" \w"), regex.compile(r" \p{Lu}")
@@ -93,10 +93,13 @@ def _required_ending(repairer: Repairer, place: Place) -> Iterator[Insertion]:
         if at.text[-1:].isalnum():
             is_clean = place.following.startswith(ending[0]) or (ending == "." and not place.following)
             yield Insertion(at, ending, ends=True, is_clean=is_clean, factor=_CUT_FACTOR)
+    elif ending[:1].islower():  # it finishes a sentence
+        if at.text[-1:].isalnum() or at.text[-1:] == ",":
+            is_clean = bool(_CLOSES.match(place.following))
+            yield from (Insertion(at, lead + ending, ends=True, is_clean=is_clean) for lead in (" ", ", "))
     elif ending and (place.is_sentence_break or not (ending[0].isupper() and " " in ending)):
-        is_clean = place.is_sentence_break and not ending[0].islower()
         for lead in _leads(repairer, place, ending):
-            yield _healed(Insertion(at, lead + ending, ends=True, is_clean=is_clean))
+            yield _healed(Insertion(at, lead + ending, ends=True, is_clean=place.is_sentence_break))
 
 
 def _leads(repairer: Repairer, place: Place, form: str) -> tuple[str, ...]:
@@ -137,9 +140,9 @@ def _way_on(place: Place) -> regex.Pattern[str] | None:
     """The kind of token that would make the text longer here, in the way that a rule wants."""
     at, following = place.hypothesis, place.following
     if spans.ends_sentence(at.text) and at.text[-1].strip() and following[:1] in ("", "\n"):
-        wanted, probe = _STARTS_SENTENCE, " And so"
+        wanted, probe = _STARTS_SENTENCE, " And"
     elif at.text[-1:].isalnum() and (_CLOSES.match(following) or following[:1] in ("", "\n")):
-        wanted, probe = _GOES_ON, " and so"
+        wanted, probe = _GOES_ON, " and"
     else:
         return None
     longer = at.matcher.advance(probe)

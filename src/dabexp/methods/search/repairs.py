@@ -119,9 +119,7 @@ class Repairer:
             if child and insertion.ends and not child.ended:
                 child = child.end()
             if child and insertion.is_term:
-                is_met = len(child.matcher.unmet) < len(at.matcher.unmet) and named_terms(child.matcher) < named_terms(
-                    at.matcher
-                )
+                is_met = named_terms(child.matcher) < named_terms(at.matcher)
                 child = replace(child, needs_break=insertion.text[-1].isalnum()) if is_met else None
             if child:
                 yield bound, insertion, child
