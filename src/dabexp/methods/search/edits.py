@@ -23,7 +23,7 @@ _GOES_ON = regex.compile(r" \w|[,;]\Z")
 
 def edits(repairer: Repairer, failure: Failure, places: Sequence[Place]) -> Asks[list[Repair]]:
     """`places` are those that the refusal reaches."""
-    insertions = [*_endings(failure, places), *_terms(repairer, failure, places)]
+    insertions = [*endings(failure, places), *_terms(repairer, failure, places)]
     insertions += yield from _last_words(repairer, failure, places)
     return (yield from repairer.cheapest(failure, insertions)) + (yield from _longer(repairer, failure, places))
 
@@ -31,7 +31,7 @@ def edits(repairer: Repairer, failure: Failure, places: Sequence[Place]) -> Asks
 # A text or a part of one that is too long: it ends sooner.
 
 
-def _endings(failure: Failure, places: Sequence[Place]) -> Iterator[Insertion]:
+def endings(failure: Failure, places: Sequence[Place]) -> Iterator[Insertion]:
     unmet = len(failure.hypothesis.matcher.unmet)
     for place in places:
         at, stop = place.hypothesis, _STOP_AND_SPACE.fullmatch(place.following)

@@ -11,6 +11,7 @@ from dabexp.methods.search.queries import Asks
 from dabexp.methods.search.repairs import Insertion, Repair, Repairer
 
 _OPTION_ROUNDS = 16  # of scoring among the options of a grammar, where the best one is the answer
+_SHORTEST_CLAUSE = 40  # characters between a comma and one that is put in
 _MOST_TRIED = 4096  # tokens, where a rule refuses all the likely ones
 
 
@@ -63,9 +64,10 @@ def _suggestions(failure: Failure, place: Place) -> list[str]:
 
 
 def _dodges(at: Hypothesis, wanted: str, piece: str) -> bool:
-    """Whether a token stalls with more white space, or glues letters on, where the model wanted a word."""
+    """Whether a token stalls with white space or one more comma, or glues letters on, in place of a word."""
     is_glued = wanted[:1] in (" ", ",") and at.text[-1:].isalpha() and piece[:1].isalpha()
-    return is_glued or (bool(wanted.strip()) and (at.text[-1:] + piece).isspace())
+    stalls = (at.text[-1:] + piece).isspace() or (piece == "," and "," in at.text[-_SHORTEST_CLAUSE:])
+    return is_glued or (bool(wanted.strip()) and stalls)
 
 
 def _may_open(at: Hypothesis, tokens: Sequence[int]) -> Iterator[int]:

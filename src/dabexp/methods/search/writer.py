@@ -14,8 +14,8 @@ from dabexp.constraints.rule import Rule
 from dabexp.constraints.start import first_matcher
 from dabexp.engine import Chain, Engine
 from dabexp.methods.search.drafting import Drafter, first_hypothesis
-from dabexp.methods.search.edits import edits
-from dabexp.methods.search.failures import Failure, first_at_fault, places_of, refusal, sentence_start
+from dabexp.methods.search.edits import edits, endings
+from dabexp.methods.search.failures import Failure, Place, first_at_fault, places_of, refusal, sentence_start
 from dabexp.methods.search.guards import Guards
 from dabexp.methods.search.hypothesis import Hypothesis, is_sentence_break
 from dabexp.methods.search.queries import Asks, Check, Verdict, aims_at_range
@@ -177,10 +177,7 @@ class Writer:
         patience = min(settings.patience, _MOST_DRAFTS * self._drafter.limit)
         if spent > 2 * (patience + settings.steps * self._longest):  # cheap repairs that lead nowhere
             return self._miss(restart)
-        if failure.backtrack.is_banned:
-            restart.repairs += yield from substitutions(self._repairer, failure, places[: first + 1])
-        else:
-            restart.repairs += yield from edits(self._repairer, failure, places[first:])
+        restart.repairs += yield from self._repairs(failure, places, first, start)
         # At an opening or within a grammar, another draft would meet the same refusal.
         is_decided = failure.backtrack.is_banned and (start is failure.hypothesis or start.matcher.in_grammar)
         is_last_try = is_decided or (spent >= patience and restart.drafts >= settings.steps)
@@ -193,6 +190,17 @@ class Writer:
             return self._miss(restart)
         restart.drafts, self._redrafts = restart.drafts + 1, self._redrafts + 1
         return start
+
+    def _repairs(self, failure: Failure, places: Sequence[Place], first: int, start: Hypothesis) -> Asks[list[Repair]]:
+        """The refusal reaches `places[first:]`, and `start` is the start of their sentence."""
+        if not failure.backtrack.is_banned:
+            return (yield from edits(self._repairer, failure, places[first:]))
+        found = yield from substitutions(self._repairer, failure, places[: first + 1])
+        # Cheap substitutions add up. With "and" banned, they would make a list that never ends.
+        if not (earlier := places[first].hypothesis.drop - start.drop):
+            return found
+        found = [replace(repair, drop=repair.drop + earlier, cost=repair.cost + earlier) for repair in found]
+        return found + (yield from self._repairer.cheapest(failure, list(endings(failure, places[first : first + 1]))))
 
     def _take(self, restart: _Restart, repair: Repair) -> Hypothesis:
         self._repairer.bar(repair)
