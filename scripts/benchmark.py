@@ -26,12 +26,14 @@ from timing import AUTHORS_ROWS, dab_steps
 from dabexp.checkpoints import Checkpoint
 from dabexp.cli.allocator import tune_memory
 from dabexp.engine import hardware
+from dabexp.engine.hardware import peak_memory
 from dabexp.engine.weights import load_config
 from dabexp.errors import UserError
 from dabexp.experiment.config.compose import configure
 from dabexp.experiment.job import classifiers, plan
-from dabexp.experiment.run import build_engine, generate_batches, peak_memory, units_at_once
+from dabexp.experiment.run import build_engine, generate_batches
 from dabexp.experiment.score import texts_of
+from dabexp.generation.batches import units_at_once
 from dabexp.metrics.base import compute
 
 METHODS = ("dab", "bolt", "cold", "mucola", "lm_steer")

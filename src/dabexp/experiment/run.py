@@ -9,7 +9,7 @@ from typing import Any
 
 from dabexp.console import progress, say
 from dabexp.engine import Engine
-from dabexp.engine.hardware import DTYPES, peak_memory, short_of_memory
+from dabexp.engine.hardware import DTYPES, short_of_memory
 from dabexp.engine.language_model import load_language_model
 from dabexp.errors import DamageError
 from dabexp.experiment.config.compose import changed_settings, to_yaml
@@ -20,12 +20,11 @@ from dabexp.experiment.store.checksums import run_id
 from dabexp.experiment.store.condition import verify_scores
 from dabexp.experiment.store.folder import Row, RunFolder, is_listed
 from dabexp.experiment.store.old_formats import verify_texts_without_checksum
-from dabexp.generation.batches import prepared_engine, units_at_once
+from dabexp.generation.batches import prepared_engine
 from dabexp.generation.rows import row_batches
 from dabexp.methods import Listing
 from dabexp.tasks import Unit
 
-__all__ = ["build_engine", "generate_batches", "peak_memory", "units_at_once"]
 LARGE = 2 * 10**9  # weights. A smaller generator stays loaded for the next job of a sweep
 
 

@@ -28,6 +28,16 @@ def edits(repairer: Repairer, failure: Failure, places: Sequence[Place]) -> Asks
     return (yield from repairer.cheapest(failure, insertions)) + (yield from _longer(repairer, failure, places))
 
 
+def in_another_case(failure: Failure) -> Repair | None:
+    """Under a rule such as "no capitals", the model's own word in another case costs nothing."""
+    at = failure.hypothesis
+    if failure.token is None or failure.backtrack.characters or not failure.refusing or at.matcher.in_grammar:
+        return None
+    refused = at.piece(failure.token) if at.text else at.vocabulary.spell([failure.token])
+    child = next(filter(None, map(at.inserting, sorted({refused.lower(), refused.upper()} - {refused}))), None)
+    return child and Repair(child.overriding(at, 0), 0, 0, is_clean=True)
+
+
 # A text or a part of one that is too long: it ends sooner.
 
 

@@ -14,7 +14,7 @@ from dabexp.constraints.rule import Rule
 from dabexp.constraints.start import first_matcher
 from dabexp.engine import Chain, Engine
 from dabexp.methods.search.drafting import Drafter, first_hypothesis
-from dabexp.methods.search.edits import edits, endings
+from dabexp.methods.search.edits import edits, endings, in_another_case
 from dabexp.methods.search.failures import Failure, Place, first_at_fault, places_of, refusal, sentence_start
 from dabexp.methods.search.guards import Guards
 from dabexp.methods.search.hypothesis import Hypothesis, is_sentence_break
@@ -195,6 +195,8 @@ class Writer:
         """The refusal reaches `places[first:]`, and `start` is the start of their sentence."""
         if not failure.backtrack.is_banned:
             return (yield from edits(self._repairer, failure, places[first:]))
+        if respelt := in_another_case(failure):
+            return [respelt]
         found = yield from substitutions(self._repairer, failure, places[: first + 1])
         # Cheap substitutions add up. With "and" banned, they would make a list that never ends.
         if not (earlier := places[first].hypothesis.drop - start.drop):
