@@ -136,7 +136,7 @@ def main(model, classifier, steer):
     from dabexp import constraints as c
     from dabexp.engine import Engine
     from dabexp.experiment.config.resolvers import class_defaults
-    from dabexp.methods.search.candidates import Shortlist
+    from dabexp.methods.search.queries import Scheduler
     from dabexp.presets import shipped
 
     def load(kind, name):
@@ -147,7 +147,7 @@ def main(model, classifier, steer):
     ]
     extra = {name: {"instruction": "Go."} for name in ("prompt", "contrast")}
     extra |= {name: {"steer": steer} for name in ("lm_steer", "caa")}
-    extra |= {"rescore": {"top_k": 2}, "smc": {"particles": 2}, "beam": {"width": 2}}
+    extra |= {"rescore": {"top_k": 2}, "smc": {"particles": 2}, "beam": {"width": 2}, "search": {"patience": 8}}
 
     def texts(lm, judge, cache):
         wrapped, found = dabexp.Model(*lm), {}
@@ -197,10 +197,8 @@ def main(model, classifier, steer):
         "dab": traffic(Engine, "ruled", {"name": "dab", "steps": 1}),
         "tree": traffic(Engine, "ruled", "sample", "tree"),
         "bans": traffic(Engine, "ruled", "sample", banned=letters),
-        # It looks at more where a passage ends, or where it widens and wants a token beyond its candidates.
-        "search": traffic(
-            Shortlist, "__call__", {"name": "search", "width": 1}, pick=median_low, chat=True, repetition_penalty=1.2
-        ),
+        # It waits more often where a draft ends and is scored.
+        "search": traffic(Scheduler, "_answer", "search", pick=median_low, chat=True, repetition_penalty=1.2),
     }
     try:
         report["mixed"] = (torch.ones(2, device=DEVICE) + torch.ones(2)).tolist()

@@ -5,6 +5,7 @@ import re
 
 import jsonschema
 import pytest
+import reciting
 import tiny
 import torch
 import transformers
@@ -42,9 +43,8 @@ def generate(lm, tokenizer):
     def texts(processor, prompts=PROMPTS, max_new_tokens=20, **settings):
         torch.manual_seed(0)
         batch = tokenizer(prompts, padding=True, return_tensors="pt")
-        processors = [processor] if processor else []
         ids = lm.generate(
-            **batch, logits_processor=processors, max_new_tokens=max_new_tokens, pad_token_id=0, **settings
+            **batch, logits_processor=processor, max_new_tokens=max_new_tokens, pad_token_id=0, **settings
         )
         return tokenizer.batch_decode(ids[:, batch.input_ids.shape[1] :], skip_special_tokens=True)
 
@@ -56,6 +56,7 @@ def test_it_keeps_a_pattern_on_each_call(loop, generate, tokenizer):
     processor = dabexp.logits_processor(c.regex(PATTERN), tokenizer, max_new_tokens=20)
     for prompts in (PROMPTS, PROMPTS, ["Hi there"]):
         assert all(re.fullmatch(PATTERN, text) for text in generate(processor, prompts, **loop))
+        assert all(re.fullmatch(PATTERN, text) for text in generate([processor], prompts, **loop))
 
 
 @pytest.mark.parametrize("loop", LOOPS.values(), ids=LOOPS)
@@ -77,18 +78,18 @@ def test_it_runs_in_a_pipeline(lm, tokenizer):
     pipe = transformers.pipeline("text-generation", lm, tokenizer=tokenizer, device="cpu")
     processor = dabexp.logits_processor(c.choice(["yes", "no"]), tokenizer)
     chats = [[{"role": "user", "content": prompt}] for prompt in PROMPTS]
-    for size in (1, 2):
-        found = pipe(chats, logits_processor=[processor], max_new_tokens=6, batch_size=size)
-        assert {own[0]["generated_text"][-1]["content"] for own in found} <= {"yes", "no"}
+    for size, processors in ((1, processor), (1, [processor]), (2, processor)):
+        found = pipe(chats, logits_processor=processors, max_new_tokens=6, batch_size=size)
+        assert {texts[0]["generated_text"][-1]["content"] for texts in found} <= {"yes", "no"}
 
 
 def test_a_classifier_lifts_the_likely_tokens_that_lean_its_way(models, tokenizer):
     engine = tiny.engine_for(models.gpt2)
-    tone = c.classifier(models.bert, "positive")
-    leaning, scores = tone.build(engine, ()).leaning, torch.zeros(1, len(tokenizer))
+    classifier = c.classifier(models.bert, "positive")
+    leaning, scores = classifier.build(engine, ()).leaning, torch.zeros(1, len(tokenizer))
     best, second, worst = *leaning.topk(2).indices, leaning.argmin()
     scores[0, second] = -10
-    changed = dabexp.logits_processor(tone, tokenizer)(torch.tensor([[5]]), scores)[0]
+    changed = dabexp.logits_processor(classifier, tokenizer)(torch.tensor([[5]]), scores)[0]
     assert float(changed[best]) == pytest.approx(min(float(leaning[best]), 4) - 0.5, abs=1e-4)
     assert (changed[second], changed[worst] < 0) == (-10, True)
 
@@ -105,3 +106,50 @@ def test_a_classifier_lifts_the_likely_tokens_that_lean_its_way(models, tokenize
 def test_it_refuses_by_name_what_needs_a_step_back(rule, name, tokenizer):
     with pytest.raises(dabexp.UserError, match=f"cannot keep {name}"):
         dabexp.logits_processor(rule, tokenizer)
+
+
+@pytest.fixture(scope="module")
+def recite():
+    lm, tokenizer = reciting.gpt2_pair(reciting.Reciter)
+
+    def text(prompt, texts, rule, has_model=False, limit=20):
+        ids = tokenizer(prompt, return_tensors="pt").input_ids
+        lm.script, lm.prompt_length = reciting.Script(tokenizer, texts), ids.shape[1]
+        processor = dabexp.logits_processor(rule, tokenizer, limit, model=lm if has_model else None)
+        output = lm.generate(ids, logits_processor=processor, max_new_tokens=limit, use_cache=False)
+        return tokenizer.decode(output[0, ids.shape[1] :], skip_special_tokens=True)
+
+    return text
+
+
+@pytest.mark.parametrize(("prompt", "has_model"), [("Repeat: The catfish swam past the catnip.", False), ("Hi", True)])
+def test_a_ban_spares_longer_words(recite, prompt, has_model):
+    text = "The catfish swam past the catnip."
+    assert recite(prompt, [text], c.forbid(["cat"]), has_model) == text
+    assert recite(prompt, [text, "The dog"], c.forbid(["cat"]), has_model, limit=2) == "The dog"
+
+
+@pytest.mark.parametrize("has_model", [False, True])
+@pytest.mark.parametrize("prompt", ["Hi", "Is it very good?"])
+def test_a_ban_forces_no_longer_word(recite, prompt, has_model):
+    texts = ["It is very good.", "It is good.", "It is verymuch."]
+    assert recite(prompt, texts, c.forbid(["very"]), has_model) == "It is good."
+
+
+def test_a_ban_sees_a_word_that_spans_the_join(recite):
+    assert recite("No, it isn", ["'t so.", "t so."], c.forbid(["isn't"])) == "t so."
+
+
+@pytest.mark.parametrize("is_listed", [False, True])
+def test_a_call_inherits_nothing_from_one_whose_output_is_its_prompt(lm, tokenizer, is_listed):
+    processor = dabexp.logits_processor(c.starts_with("Z"), tokenizer, max_new_tokens=4 if is_listed else None)
+    ids = tokenizer("Hi", return_tensors="pt").input_ids
+    for _ in range(3):
+        given = [processor] if is_listed else processor
+        ids = lm.generate(ids, logits_processor=given, min_new_tokens=4, max_new_tokens=4, pad_token_id=0)
+        assert tokenizer.decode(ids[0, -4:]).startswith("Z")
+
+
+def test_a_model_that_is_none_is_refused(tokenizer):
+    with pytest.raises(dabexp.UserError, match="causal language model"):
+        dabexp.logits_processor(c.forbid(["a"]), tokenizer, model="gpt2")

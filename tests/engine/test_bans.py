@@ -19,7 +19,7 @@ def test_a_banned_keyword_is_refused(cli, small, keyword, banned):
 @pytest.mark.parametrize("word", ["book", "ice cream", "Zürich", "東京"])
 def test_a_banned_word_is_not_written_however_it_is_tokenised(models, word):
     vocabulary = engine_for(models.gpt2).vocabulary
-    spellings = [vocabulary.encode(f" {own}") for own in (word, word.upper())]
+    spellings = [vocabulary.encode(f" {cased}") for cased in (word, word.upper())]
     spellings += [[token for letter in f" {word}" for token in vocabulary.encode(letter)]]
     for spelling in spellings:
         wanted = [*spelling, *vocabulary.encode(" .")]
@@ -28,8 +28,10 @@ def test_a_banned_word_is_not_written_however_it_is_tokenised(models, word):
             logits.values[:, wanted[position]] += 1e4
             return logits.top(1)[1][:, 0]
 
-        free, banning = (engine_for(models.gpt2, length=len(wanted), banned=own) for own in ([], [word]))
-        written = [own.texts(own.decode(chains_for(own, ["Hi"], 1), insist).tokens)[0] for own in (free, banning)]
+        free, banning = (engine_for(models.gpt2, length=len(wanted), banned=words) for words in ([], [word]))
+        written = [
+            engine.texts(engine.decode(chains_for(engine, ["Hi"], 1), insist).tokens)[0] for engine in (free, banning)
+        ]
         assert [holds_word("Hi", text, word) for text in written] == [True, False]
 
 

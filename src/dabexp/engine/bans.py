@@ -18,6 +18,13 @@ from dabexp.words import folded
 _LETTER = r"[\p{Latin}\p{Greek}\p{Cyrillic}\d]"  # between two of these there is surely no word boundary
 _APART = rf"(?:(?<!{_LETTER})|(?!{_LETTER}))"
 _RUNS_ON = rf"^(?:{_LETTER}|['\u2019](?![sS]){_LETTER})"  # "can't" is another word than "can", but "cat's" is a cat
+LOOK_AHEAD_TOP_K = 5  # a token that spells a banned word costs a look ahead, so only the likeliest get one
+LEAST_CHANCE_TO_RUN_ON = 0.5  # under it, the model meant the banned word, and a longer one would be forced on it
+
+
+def running_on(vocabulary: Vocabulary, size: int, device: torch.device) -> Tensor:  # -> [size], bool
+    """The tokens that make the word before them a longer one."""
+    return vocabulary.matching(_RUNS_ON, size, device)
 
 
 def _is_word(entry: Any, vocabulary: Vocabulary) -> bool:
@@ -69,10 +76,6 @@ class Bans:
         before = "" if self._vocabulary.replies else folded(prompt)
         matches = self._whole_words.finditer(before + folded(continuation), overlapped=True)
         return any(match.end() > len(before) for match in matches)
-
-    def runs_on(self, size: int, device: torch.device) -> Tensor:  # -> [size], bool
-        """The tokens that make the word before them a longer one."""
-        return self._vocabulary.matching(_RUNS_ON, size, device)
 
     def outlook(self, prompt: Sequence[int], text: Sequence[int]) -> Outlook:
         reach = 4 * max(map(len, self.words)) + 4  # tokens, at one for each byte

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from dabexp.checkpoints import Served
 from dabexp.console import warn
-from dabexp.engine.bans import Bans
+from dabexp.engine.bans import LEAST_CHANCE_TO_RUN_ON, LOOK_AHEAD_TOP_K, Bans, running_on
 from dabexp.engine.chains import Chain, Chains, Drafts, left_padded, stream_key
 from dabexp.engine.chat import Turns
 from dabexp.engine.cost import Cost, Metered
@@ -28,8 +28,6 @@ from dabexp.engine.vocabulary import Vocabulary
 
 Choose = Callable[[int, NextLogits], Tensor]  # position, logits -> one token for each chain
 _LOOK_EVERY = 16  # tokens between two looks for finished rows, where a look makes the host wait
-_LOOK_AHEAD_TOP_K = 5  # a token that spells a banned word costs a look ahead, so only the likeliest get one
-_LEAST_CHANCE_TO_RUN_ON = 0.5  # under it, the model meant the banned word, and a longer one would be forced on it
 
 
 class Engine:
@@ -266,35 +264,41 @@ class Engine:
 
         If the model would go on so, the token keeps the probability of the longer word, and the next must continue it.
         """
-        rows = [[token for token in row if token >= 0] for row in seen.tolist()]
-        prompts = [tuple(row[: len(row) - position]) for row in rows]
-        texts = [row[len(row) - position :] for row in rows]
-        runs_on = self.bans.runs_on(logits.shape[1], logits.device)  # [vocabulary], bool
-        doubtful: list[tuple[int, int]] = []  # each a row, and a token
-        banned: list[tuple[int, int]] = []
-        for row, (prompt, text) in enumerate(zip(prompts, texts, strict=True)):
+        likeliest_ids = logits.topk(min(LOOK_AHEAD_TOP_K, logits.shape[1])).indices  # [rows, k]
+        banned: list[tuple[int, int]] = []  # each a row, and a token
+        doubtful: list[tuple[int, int, tuple[int, ...], list[int]]] = []  # the same, with the row's prompt and text
+        # Both tensors are read at once, as each read makes the host wait for the device.
+        for row, ids in enumerate(torch.cat([seen, likeliest_ids], dim=1).tolist()):
+            tokens, likeliest = [token for token in ids[: seen.shape[1]] if token >= 0], ids[seen.shape[1] :]
+            prompt, text = tuple(tokens[: len(tokens) - position]), tokens[len(tokens) - position :]
             outlook = self.bans.outlook(prompt, text)
             if outlook.must_run_on:
-                logits[row].masked_fill_(~runs_on, -torch.inf)
+                logits[row].masked_fill_(~self._runs_on, -torch.inf)
             banned += [(row, token) for token in (*outlook.closing, *outlook.unclosed) if token < logits.shape[1]]
             if position + 1 < self.length and prompt in self._contexts:
-                doubtful += [(row, token) for token in outlook.unclosed]
-        likeliest = logits.topk(min(_LOOK_AHEAD_TOP_K, logits.shape[1])).indices.tolist()
-        doubtful = [(row, token) for row, token in doubtful if token in likeliest[row]]
-        before = [float(logits[row, token]) for row, token in doubtful]
+                doubtful += [(row, token, prompt, text) for token in set(outlook.unclosed).intersection(likeliest)]
+        unbanned = [logits[row, token].clone() for row, token, _, _ in doubtful]
         if banned:
             logits.index_put_(tuple(seen.new_tensor(banned).T), logits.new_full((), -torch.inf))
-        if not doubtful:
-            return
-        prefixes = [
-            reduce(Prefix.then, [*texts[row], token], self.prefix(self._contexts[prompts[row]]))
-            for row, token in doubtful
-        ]
-        for (row, token), logit, after in zip(doubtful, before, self.predict(prefixes).softmax(-1), strict=True):
-            outlook = self.bans.outlook(prompts[row], [*texts[row], token])
-            after[[*outlook.closing, *outlook.unclosed]] = 0  # the longer word may be banned too
-            if (chance := float(after[runs_on].sum())) > _LEAST_CHANCE_TO_RUN_ON:
+        chances = self._chances_to_run_on([(prompt, [*text, token]) for _, token, prompt, text in doubtful])
+        for (row, token, _, _), logit, chance in zip(doubtful, unbanned, chances, strict=True):
+            if chance > LEAST_CHANCE_TO_RUN_ON:
                 logits[row, token] = logit + math.log(chance)
+
+    def _chances_to_run_on(self, texts: Sequence[tuple[tuple[int, ...], list[int]]]) -> list[float]:
+        """For each prompt and text that ends in a banned word: the probability that the next token makes it another."""
+        if not texts:
+            return []
+        prefixes = [reduce(Prefix.then, text, self.prefix(self._contexts[prompt])) for prompt, text in texts]
+        probabilities = self.predict(prefixes).softmax(-1) * self._runs_on  # [texts, vocabulary]
+        for row, (prompt, text) in zip(probabilities, texts, strict=True):
+            outlook = self.bans.outlook(prompt, text)
+            row[[*outlook.closing, *outlook.unclosed]] = 0  # the longer word may be banned too
+        return probabilities.sum(-1).tolist()
+
+    @cached_property
+    def _runs_on(self) -> Tensor:  # [vocabulary], bool
+        return running_on(self.vocabulary, self.vocabulary_size, self.device)
 
     def may_look(self, position: int) -> bool:
         """Whether to look for finished rows now. On a GPU each look makes the host wait, so they are rare."""

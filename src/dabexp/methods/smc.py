@@ -102,7 +102,7 @@ class SMC(Sample):
     def _log_share_allowed(self, masks: ChainMasks, logits: NextLogits, allowed: NextLogits) -> Tensor:  # -> [rows]
         """Of the next token's probability. It is 0 for a text that is over."""
         log_share = self._log_mass(allowed) - self._log_mass(logits)
-        is_open = log_share.new_tensor([row.state is not None for row in masks.rows], dtype=torch.bool)
+        is_open = log_share.new_tensor(masks.are_writing, dtype=torch.bool)
         return log_share.where(is_open, 0)
 
     def _log_mass(self, logits: NextLogits) -> Tensor:  # -> [rows]

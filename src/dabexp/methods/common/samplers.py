@@ -1,6 +1,7 @@
 """Ordinary ways to turn logits into a token."""
 
 import math
+from functools import partial, reduce
 
 import torch
 from torch import Tensor
@@ -8,7 +9,7 @@ from torch import Tensor
 from dabexp.constraints import Constraint
 from dabexp.constraints.masks import Masks, Progress
 from dabexp.constraints.start import first_matcher
-from dabexp.engine import Chains, Engine, NextLogits
+from dabexp.engine import Chains, Engine, NextLogits, Prefix
 from dabexp.engine.engine import Choose
 from dabexp.errors import require, require_positive, require_range
 
@@ -56,25 +57,42 @@ def sampler(
 
 
 class ChainMasks:
-    """Each chain's place in the rules. As the libraries of grammars do it: with no look ahead, and no step back."""
+    """Each chain's place in the rules. As in the libraries of grammars, no token is ever taken back."""
 
     def __init__(self, engine: Engine, constraint: Constraint, chains: Chains, top_k: int | None) -> None:
         require(engine.vocabulary.end_tokens, "method.masked needs a model with an end-of-text token.")
-        self.masks = Masks(engine.vocabulary, engine.vocabulary.end_tokens, top_k)
-        self.rows = [Progress(first_matcher(engine, constraint, chain)) for chain in chains]
+        self._engine, self._masks = engine, Masks(engine.vocabulary, engine.vocabulary.end_tokens, top_k)
+        self._roots = [engine.prefix(chain.context) for chain in chains]
+        self._rows = [Progress(first_matcher(engine, constraint, chain)) for chain in chains]
+
+    @property
+    def are_writing(self) -> list[bool]:
+        """For each chain, whether it has neither ended nor broken a rule."""
+        return [progress.matcher is not None for progress in self._rows]
 
     def allowed(self, logits: NextLogits) -> NextLogits:
-        values = torch.stack(list(map(self.masks.masked, self.rows, logits.per_chain().cpu()))).to(logits.row.device)
-        return NextLogits(values, logits.norms[logits.row], torch.arange(len(values), device=values.device))
+        look_aheads = [partial(self._look_ahead, root) for root in self._roots]
+        rows = list(map(self._masks.masked, self._rows, logits.per_chain().cpu(), look_aheads))
+        device = logits.row.device
+        return NextLogits(
+            torch.stack(rows).to(device), logits.norms[logits.row], torch.arange(len(rows), device=device)
+        )
+
+    def _look_ahead(self, root: Prefix, tokens: tuple[int, ...]) -> Tensor:  # -> [vocabulary]
+        if len(tokens) >= self._engine.length:  # no token can follow
+            return torch.zeros(self._engine.vocabulary_size)
+        return self._engine.predict([reduce(Prefix.then, tokens, root)])[0].softmax(-1).cpu()
 
     def advance(self, tokens: Tensor) -> None:  # [chains]
-        self.rows = list(map(self.masks.advance, self.rows, tokens.tolist()))
+        self._rows = list(map(self._masks.advance, self._rows, tokens.tolist()))
 
     def select(self, rows: Tensor) -> None:
-        self.rows = [self.rows[row] for row in rows.tolist()]
+        numbers = rows.tolist()
+        self._rows, self._roots = [self._rows[row] for row in numbers], [self._roots[row] for row in numbers]
 
 
 def under_masks(choose: Choose, engine: Engine, constraint: Constraint, chains: Chains, top_k: int | None) -> Choose:
+    """`choose`, among the tokens that the rules take."""
     masks = ChainMasks(engine, constraint, chains, top_k)
 
     def masked(position: int, logits: NextLogits) -> Tensor:
