@@ -25,17 +25,43 @@ _OPENING = regex.compile(r"""(?<=\s)["'(\[*\u201c\u2018\u00ab]+""", regex.REVERS
 _STOPS = regex.compile(r"[\p{Sentence_Terminal}\u2026\n]")
 _CLOSING_MARK = regex.compile(r"""(?r)\p{L}[^\n]*\p{Sentence_Terminal}["'\u201d\u2019)\]*]*\s*\Z""")
 _SENTENCE_CONTEXT = 60  # characters that decide whether a mark ends a sentence
+ENGLISH = "en"
+# These write "18th" as "18.". The library tells that from a full stop by the next word, so it must wait for all of it.
+_ORDINAL_LANGUAGES = regex.compile("bs|cs|da|de|et|fi|fo|hr|hu|is|lb|lv|nb|nn|no|pl|sk|sl|sr|tr")
+_UNDECIDED_POINT = regex.compile(r"(?<=(?<![\d.,:])\d{1,3})\.(?= +\p{L}+\Z)")
+# German nouns are capitalised, so the next word does not tell. An article in front does, in any `language`.
+_GERMAN_ORDINAL_POINT = regex.compile(
+    r"(?i)\.(?<=\b(?:(?<!\bI (?:\w+ )?)am|im|vom|zum|zur|beim|ins|de[mnrs]|die|das|(?:[dms]?ein|ihr|unser|jed)e[mnrs])"
+    r"(?: \d{1,3}\. (?:und|oder|bis))? \d{1,3}\.)(?! *\n)"
+)
 
 
-def split(unit: str, text: str) -> list[str]:
+def split(unit: str, text: str, language: str = ENGLISH) -> list[str]:
+    """`language` is a code such as "de". Only sentences depend on it."""
     if unit != "sentences":
         return _SPANS[unit].findall(text) or [""]
     if not _STOPS.search(text):
         return [text]
-    starts = [found["start_index"] for found in sentencex.get_sentence_boundaries("en", _BRACKETS.sub(" ", text))][1:]
+    starts = _sentence_starts(_without_false_stops(text, language), language)
     # A mark that opens a sentence was hidden as a space, and so fell to the one before.
     starts = [mark.start() if (mark := _OPENING.match(text, 0, start)) else start for start in starts]
     return [text[start:end] for start, end in zip([0, *starts], [*starts, len(text)], strict=True)]
+
+
+def _without_false_stops(text: str, language: str) -> str:
+    """The text at the same length, with the marks hidden that would mislead the library."""
+    text = _GERMAN_ORDINAL_POINT.sub("_", _BRACKETS.sub(" ", text))
+    return _UNDECIDED_POINT.sub("_", text) if _ORDINAL_LANGUAGES.fullmatch(language) else text
+
+
+def _sentence_starts(text: str, language: str) -> list[int]:
+    """Of each sentence but the first."""
+    starts = [found["start_index"] for found in sentencex.get_sentence_boundaries(language, text)][1:]
+    if language == ENGLISH:
+        return starts
+    # The library's rules for English know initials, which those for French do not: "M. Dupont" is one sentence.
+    in_english = _sentence_starts(text, ENGLISH)
+    return [start for start in starts if start in in_english or not text[:start].rstrip().endswith(".")]
 
 
 def content(unit: str, span: str) -> str | None:
@@ -46,16 +72,16 @@ def content(unit: str, span: str) -> str | None:
     return span.strip() if (_WORD.search(span) if unit == "sentences" else span.strip()) else None
 
 
-def contents(unit: str, text: str) -> list[str]:
-    return [found for span in split(unit, text) if (found := content(unit, span)) is not None]
+def contents(unit: str, text: str, language: str = ENGLISH) -> list[str]:
+    return [found for span in split(unit, text, language) if (found := content(unit, span)) is not None]
 
 
-def ends_sentence(text: str) -> bool:
-    """Whether it ends in the mark that closes a sentence. The point of "Dr." or of "1." is none."""
+def ends_sentence(text: str, language: str = ENGLISH) -> bool:
+    """Whether it ends in the mark that closes a sentence. The point of "Dr.", "1." or "am 18." is none."""
     tail = text[-_SENTENCE_CONTEXT:]
-    return bool(_CLOSING_MARK.search(tail)) and is_closed("sentences", split("sentences", tail)[-1])
+    return bool(_CLOSING_MARK.search(tail)) and is_closed("sentences", split("sentences", tail, language)[-1], language)
 
 
-def is_closed(unit: str, span: str) -> bool:
+def is_closed(unit: str, span: str, language: str = ENGLISH) -> bool:
     """Whether a further word would start another span."""
-    return len(split(unit, span + (" A" if unit == "sentences" else "A"))) > 1
+    return len(split(unit, span + (" A" if unit == "sentences" else "A"), language)) > 1

@@ -53,7 +53,7 @@ def as_typed(keywords: Iterable[str]) -> list[Any]:
 def tidy_keywords(typed: Any, hint: str = "", forms: str = "exact") -> tuple[str, ...]:
     """One keyword or several, each once, with its spaces and accents in one form. A nested list gives alternatives."""
     require_choice("forms", forms, ["exact", "inflected"])
-    entries = [[key, *listed(own)] for key, own in typed.items()] if isinstance(typed, Mapping) else listed(typed)
+    entries = _entries(typed)
     groups = [list(forms_of(entry)) if isinstance(entry, str) else listed(entry) for entry in entries]
     for word in (word for group in groups for word in group):
         require(isinstance(word, str) or type(word) is int, f"A keyword was read as {word!r}. Put it in quotes.")
@@ -65,6 +65,13 @@ def tidy_keywords(typed: Any, hint: str = "", forms: str = "exact") -> tuple[str
     if forms == "inflected":
         groups = [[form for word in group for form in inflections(word)] for group in groups]
     return tuple(dict.fromkeys(Keyword(*group) if len(set(group)) > 1 else group[0] for group in groups))
+
+
+def _entries(typed: Any) -> list[Any]:
+    """A mapping gives each keyword's alternatives."""
+    if isinstance(typed, Mapping):
+        return [[keyword, *listed(alternatives)] for keyword, alternatives in typed.items()]
+    return listed(typed)
 
 
 def filled(template: str | None, keywords: Iterable[str]) -> str:
@@ -81,6 +88,7 @@ def instructed(instruction: str | None, prompt: str, keywords: Sequence[str]) ->
 
 
 def listed(typed: Any) -> list[Any]:
+    """One value or several, as a list."""
     require(not hasattr(typed, "columns"), "Give one column of the table as the words, not all of it.")
     return [typed] if isinstance(typed, str | Mapping) or not isinstance(typed, Iterable) else list(typed)
 
@@ -89,21 +97,28 @@ def listed(typed: Any) -> list[Any]:
 def inflections(phrase: str) -> tuple[str, ...]:
     """English forms, itself first. In a phrase one word changes: "ice creams", "gave up", "cups of tea"."""
     words = phrase.split(" ")
-    link = next((at for at, word in enumerate(words) if _LINKS.fullmatch(word.casefold())), 0)
-    head = 0 if link and words[0].casefold() in _LIGHT_VERBS else (link or len(words)) - 1
+    head = _head(words)
     return tuple(dict.fromkeys(" ".join([*words[:head], form, *words[head + 1 :]]) for form in _forms(words[head])))
+
+
+def _head(words: Sequence[str]) -> int:
+    """The index of the word of a phrase that is inflected."""
+    link = next((index for index, word in enumerate(words) if _LINKS.fullmatch(word.casefold())), 0)
+    if not link:
+        return len(words) - 1
+    return 0 if words[0].casefold() in _LIGHT_VERBS else link - 1
 
 
 def _forms(word: str) -> list[str]:
     """A word that is not known is taken for a noun."""
     import lemminflect  # it loads its dictionary
 
-    lemmas = [(kind, lemma) for kind, own in lemminflect.getAllLemmas(word).items() for lemma in own]
+    lemmas = [(kind, lemma) for kind, of_kind in lemminflect.getAllLemmas(word).items() for lemma in of_kind]
     lemmas = [(kind, lemma) for kind, lemma in lemmas if lemma == word] or lemmas
     tables = [lemminflect.getAllInflections(lemma, kind) for kind, lemma in lemmas]
     if not lemmas and word.isascii() and word.isalpha():
         tables = [lemminflect.getAllInflectionsOOV(word, "NOUN")]
-    return [word, *sorted({form for table in tables for own in table.values() for form in own})]
+    return [word, *sorted({form for table in tables for spellings in table.values() for form in spellings})]
 
 
 def holds_word(prompt: str, continuation: str, keyword: str) -> bool:

@@ -1,22 +1,24 @@
 """A classifier as a constraint."""
 
 import copy
+import os
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
-from typing import Any, Self
+from typing import Any, Literal, Self, Unpack
 
 import torch
 from torch import Tensor
 
-from dabexp.arguments import as_python
+from dabexp.arguments import as_python, checked
 from dabexp.checkpoints import BUNDLED_PREFIX, Checkpoint, digest, locate
 from dabexp.constraints.base import Constraint
 from dabexp.constraints.cache import in_memory, on_disk
 from dabexp.constraints.language import foreign_language, is_english
 from dabexp.constraints.protocols import Candidates, Measurement
+from dabexp.constraints.settings import ScoreSettings
 from dabexp.constraints.token_alignment import Reading, build_bridge
 from dabexp.engine import Chain, Chains, Cost, Drafts, Engine
 from dabexp.engine.borrowed import Borrowed
@@ -339,6 +341,38 @@ class Classification(ClassifierConstraint):
 
     def stands_for(self) -> dict[str, Any]:
         return {"name": self.checkpoint, "label": LEFT_OUT, **vars(self.readout), "chat": self.reader.templated or None}
+
+
+class ClassifierSettings(ScoreSettings, total=False):
+    avoid: bool
+    output: Literal["auto", "margin", "logit", "sigmoid"]
+    input: Literal["full", "continuation"]
+    chat: bool
+    between: Sequence[float] | None
+
+
+@checked
+def classifier(
+    model: str | os.PathLike[str] | tuple[Any, Any] | list[Any],
+    label: str | int | None = None,
+    **settings: Unpack[ClassifierSettings],
+) -> Classification:
+    """Toward a classifier's `label`. `model` is a Hub id, a folder, `bundled:NAME`, or a (model, tokenizer) pair.
+
+    `between=(0.6, 0.9)` aims at that range of the label's probability, and not at the most.
+    A setting that is not given gets the value that the command line would use for this classifier.
+    """
+    require(isinstance(model, str | os.PathLike) or len(model) == 2, "Give a name, or a (model, tokenizer) pair.")
+    require(
+        settings.get("between") is None or settings.get("threshold") is None, "Give between or threshold, not both."
+    )
+    loaded = None if isinstance(model, str | os.PathLike) else Borrowed(*model)
+    made = Classification(
+        name=loaded.name if loaded else str(model), label=None if label is None else str(label), **settings
+    )
+    made.loaded, made.unstated = loaded, frozenset({"input", "threshold", "chat"} - settings.keys())
+    made.readout  # noqa: B018 - a wrong name or label is reported where it was typed
+    return made.with_presets()
 
 
 class _ThroughSoftmax(torch.autograd.Function):

@@ -4,13 +4,16 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal, Unpack
 
 import regex
 
 from dabexp import spans
+from dabexp.arguments import checked
 from dabexp.constraints.matcher import WHOLE_TEXT, Backtrack, Matcher, Term
 from dabexp.constraints.protocols import Measurement
-from dabexp.constraints.rule import Rule
+from dabexp.constraints.settings import Settings
+from dabexp.constraints.unit_rule import UnitRule
 from dabexp.engine import Chain
 from dabexp.engine.vocabulary import Vocabulary
 from dabexp.errors import require, require_choice, require_range
@@ -34,7 +37,7 @@ def bounds_in_words(least: int, most: int | None) -> str:
 
 
 @dataclass
-class Count(Rule):
+class Count(UnitRule):
     kind: str = "count"
     unit: str = "words"
     min: int = 0
@@ -49,14 +52,16 @@ class Count(Rule):
         most = length * (max(map(len, vocabulary.pieces)) if self.unit == "characters" else 1)
         require(self.min <= most, f"{self.min} {self.unit} do not fit in {length} tokens. Raise that limit.")
 
-    def count(self, text: str) -> int:
-        return len(text) if self.unit == "characters" else sum(map(bool, spans.contents(self.unit, text)))
+    def _count(self, chain: Chain, text: str) -> int:
+        if self.unit == "characters":
+            return len(text)
+        return sum(map(bool, spans.contents(self.unit, text, self.language_for(chain))))
 
     def holds(self, chain: Chain, text: str) -> bool:
-        return self.min <= self.count(text) <= (math.inf if self.max is None else self.max)
+        return self.min <= self._count(chain, text) <= (math.inf if self.max is None else self.max)
 
     def start(self, chain: Chain) -> Matcher:
-        return _Counted(self, 0, "", None)
+        return _Counted(self, self.language_for(chain), 0, "", None)
 
     def statement(self, prompt: str, keywords: Sequence[str]) -> str:
         if self.max is None and not self.min:
@@ -66,14 +71,27 @@ class Count(Rule):
         return f"Write {bounds_in_words(self.min, self.max)} {unit}."
 
     def measure(self, chain: Chain, text: str) -> Measurement:
-        found = self.count(text.removeprefix(" "))
+        found = self._count(chain, text.removeprefix(" "))
         unit = self.unit.removesuffix("s") if found == 1 else self.unit
         return Measurement(found, (self.min, self.max), f"{found} {unit}, of {bounds_in_words(self.min, self.max)}")
+
+
+@checked
+def count(
+    unit: Literal["characters", "words", "sentences", "lines", "bullets", "paragraphs"],
+    min: int = 0,
+    max: int | None = None,
+    language: str | None = None,
+    **settings: Unpack[Settings],
+) -> Count:
+    """Texts with so many of a unit. `language` is that of the sentences, such as "de", and by default the prompt's."""
+    return Count(unit=unit, min=min, max=max, language=language, **settings)
 
 
 @dataclass(frozen=True)
 class _Counted(Matcher):
     rule: Count
+    language: str
     before: int  # the units before the last span
     span: str  # the last one, which may still grow
     content: str | None  # of that span. None while it is no unit
@@ -81,11 +99,11 @@ class _Counted(Matcher):
     def advance(self, text: str) -> Matcher | None:
         rule, unit = self.rule, self.rule.unit
         if unit == "characters":
-            counted = _Counted(rule, self.before + len(text), "", None)
+            counted = _Counted(rule, self.language, self.before + len(text), "", None)
         else:
-            *finished, last = spans.split(unit, self.span + text)
+            *finished, last = spans.split(unit, self.span + text, self.language)
             before = self.before + sum(bool(spans.content(unit, span)) for span in finished)
-            counted = _Counted(rule, before, last, spans.content(unit, last))
+            counted = _Counted(rule, self.language, before, last, spans.content(unit, last))
         return None if counted._is_over or counted._numbers_its_list else counted
 
     @property
@@ -103,7 +121,7 @@ class _Counted(Matcher):
 
     @cached_property
     def _is_closed(self) -> bool:
-        return self.content is not None and spans.is_closed(self.rule.unit, self.span)
+        return self.content is not None and spans.is_closed(self.rule.unit, self.span, self.language)
 
     @property
     def is_accepting(self) -> bool:

@@ -7,14 +7,16 @@ import pkgutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
-from typing import Any
+from typing import Any, Unpack
 
 import torch
 from torch import Tensor
 
-from dabexp.arguments import as_python
+from dabexp.arguments import as_python, checked
 from dabexp.constraints.base import Constraint
 from dabexp.constraints.matcher import Matcher, PrefixChecked, Scored
+from dabexp.constraints.protocols import Measurement
+from dabexp.constraints.settings import ScoreSettings
 from dabexp.engine import Chain, Drafts, Engine
 from dabexp.errors import UserError, require
 from dabexp.fingerprint import Fingerprinted
@@ -49,7 +51,7 @@ def _wrong_answer(function: Any, value: Any) -> UserError:
 
 @dataclass
 class Function(Fingerprinted, Constraint):
-    """One that answers with a bool is hard. One that answers with a number is read as a logit."""
+    """A function that returns a bool is a hard constraint. A number that it returns is read as a logit."""
 
     kind: str = "function"
     weight: float = 1.0
@@ -87,7 +89,7 @@ class Function(Fingerprinted, Constraint):
         value = _answer(self.function, prompt, continuation)
         if not isinstance(value, numbers.Real):
             raise _wrong_answer(self.function, value)
-        self.hard |= isinstance(value, bool)
+        self.hard |= isinstance(value, bool)  # only its answer shows which kind of function it is
         return float(value)
 
     def score(self, drafts: Drafts) -> Tensor:
@@ -100,6 +102,14 @@ class Function(Fingerprinted, Constraint):
 
     def achieved(self, drafts: Drafts) -> Tensor:
         return self.score(drafts) > 0 if self.threshold is None else self.score(drafts) >= self.threshold
+
+    def measure_draft(self, draft: Drafts) -> Measurement:
+        (chain,) = draft.chains
+        value = self._value(chain.prompt, chain.shown(draft.texts[0]))
+        if self.hard:
+            return Measurement(bool(value), True, f"{self.name} returned {bool(value)}")
+        wanted = "more than 0" if self.threshold is None else f"at least {self.threshold:g}"
+        return Measurement(value, (self.threshold or 0.0, None), f"a score of {value:g} from {self.name}, of {wanted}")
 
     def rules_out(self, drafts: Drafts) -> Tensor:
         failed = [not self._may_go_on(*pair) for pair in zip(drafts.chains, drafts.texts, strict=True)]
@@ -122,3 +132,20 @@ class Function(Fingerprinted, Constraint):
     def attainment(self, drafts: Drafts) -> Tensor:
         scores = self.score(drafts)
         return scores if self.hard else scores.sigmoid()
+
+
+@checked
+def function(
+    score: Callable[[str, str], Any],
+    prefix: bool | Callable[[str, str], Any] = False,
+    **settings: Unpack[ScoreSettings],
+) -> Function:
+    """`score(prompt, continuation)` gives a bool, or a number of which more is better.
+
+    A number passes above 0. With a `threshold` it passes from there on, and a chain then stops.
+    `prefix` is a function that says whether an unfinished text can still pass, so that `search` can check each token.
+    True means that `score` itself does.
+    """
+    made = Function(name=getattr(score, "__qualname__", type(score).__name__), prefix=prefix, **settings)
+    made.function = score
+    return made

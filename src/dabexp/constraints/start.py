@@ -7,6 +7,7 @@ from dabexp.constraints.base import Constraint
 from dabexp.constraints.matcher import WHOLE_TEXT, AllOf, Backtrack, Matcher
 from dabexp.constraints.matches import words_banned
 from dabexp.constraints.rule import Rule, matchers_of
+from dabexp.constraints.unit_rule import text_language
 from dabexp.engine import Chain, Engine
 
 
@@ -18,7 +19,7 @@ def first_matcher(engine: Engine, constraint: Constraint, chain: Chain) -> AllOf
     if engine.bans.words:
         matchers.append(words_banned(engine.bans.words, chain))
     if engine.sentences:
-        matchers.append(_OneSentence(""))
+        matchers.append(_OneSentence(text_language(constraint, chain), ""))
     return AllOf(matchers)
 
 
@@ -26,14 +27,17 @@ def first_matcher(engine: Engine, constraint: Constraint, chain: Chain) -> AllOf
 class _OneSentence(Matcher):
     """For `stop="sentence"`."""
 
+    language: str
     text: str
 
     def advance(self, text: str) -> Matcher | None:
-        return None if len(spans.contents("sentences", self.text + text)) > 1 else _OneSentence(self.text + text)
+        longer = self.text + text
+        is_too_long = len(spans.contents("sentences", longer, self.language)) > 1
+        return None if is_too_long else _OneSentence(self.language, longer)
 
     @property
     def is_accepting(self) -> bool:
-        return spans.ends_sentence(self.text)
+        return spans.ends_sentence(self.text, self.language)
 
     def backtrack(self, refused: str) -> Backtrack:
         return WHOLE_TEXT

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, Unpack
 
 from dabexp import spans
-from dabexp.constraints.base import Constraint
+from dabexp.arguments import checked
+from dabexp.constraints.base import Constraint, with_kind
 from dabexp.constraints.matcher import WHOLE_TEXT, Backtrack, Matcher, Term
 from dabexp.constraints.protocols import Measurement
-from dabexp.constraints.rule import Rule, holds, matcher_of, statement_of
+from dabexp.constraints.rule import holds, matcher_of, statement_of
+from dabexp.constraints.settings import Settings
+from dabexp.constraints.unit_rule import UnitRule
 from dabexp.engine import Chain, Engine
 from dabexp.errors import require, require_choice
 
@@ -17,7 +20,7 @@ _CLOSERS = {"lines": "\n", "bullets": "\n", "paragraphs": "\n\n"}
 
 
 @dataclass
-class Each(Rule):
+class Each(UnitRule):
     kind: str = "each"
     unit: str = "sentence"
     rule: Any = None  # for every unit
@@ -37,7 +40,7 @@ class Each(Rule):
 
     def _failing(self, chain: Chain, text: str) -> list[int]:
         """The numbers, from 1, of the units that break their rule or are missing."""
-        found = spans.contents(f"{self.unit}s", text)
+        found = spans.contents(f"{self.unit}s", text, self.language_for(chain))
         return [
             index + 1
             for index, rule in enumerate(self.rules or [self.rule] * len(found))
@@ -51,7 +54,8 @@ class Each(Rule):
         listed = [Matcher() if rule is None else matcher_of(rule, chain) for rule in self.rules]
         while listed and self.rules[len(listed) - 1] is None:
             listed.pop()
-        starts = _Starts(f"{self.unit}s", listed, Matcher() if self.rule is None else matcher_of(self.rule, chain))
+        other = Matcher() if self.rule is None else matcher_of(self.rule, chain)
+        starts = _Starts(f"{self.unit}s", self.language_for(chain), listed, other)
         return _InUnit(starts, 0, "", None, starts.of_unit(0))
 
     def statement(self, prompt: str, keywords: Sequence[str]) -> str:
@@ -68,6 +72,23 @@ class Each(Rule):
         return Measurement(failing, [], summary)
 
 
+@checked
+def each(
+    unit: Literal["word", "sentence", "line", "bullet", "paragraph"],
+    rule: Constraint | Sequence[Constraint | None],
+    language: str | None = None,
+    **settings: Unpack[Settings],
+) -> Each:
+    """Texts in which each unit keeps the rule. A list gives the first, the second and so on their own, or None.
+
+    `language` is that of the sentences, such as "de", and by default the prompt's.
+    """
+    if isinstance(rule, Constraint):
+        return Each(unit=unit, language=language, rule=with_kind(rule), **settings)
+    rules = [None if entry is None else with_kind(entry) for entry in rule]
+    return Each(unit=unit, language=language, rules=rules, **settings)
+
+
 def _unmet_in_unit(matcher: Matcher) -> tuple[Term, ...]:
     """A unit's ending is a term like any other, as the text goes on after it."""
     has_ending = not matcher.is_accepting and matcher.completion
@@ -79,6 +100,7 @@ class _Starts:
     """The matcher that each unit starts with."""
 
     unit: str
+    language: str
     listed: Sequence[Matcher]
     other: Matcher
 
@@ -95,7 +117,7 @@ class _InUnit(Matcher):
     inner: Matcher  # it has read `content`
 
     def advance(self, text: str) -> Matcher | None:
-        *finished, last = spans.split(self.starts.unit, self.span + text)
+        *finished, last = spans.split(self.starts.unit, self.span + text, self.starts.language)
         current: _InUnit | None = self
         for span in finished:
             current = current and current._grown_to(span)
@@ -125,7 +147,7 @@ class _InUnit(Matcher):
 
     @cached_property
     def _is_closed(self) -> bool:
-        return self.content is not None and spans.is_closed(self.starts.unit, self.span)
+        return self.content is not None and spans.is_closed(self.starts.unit, self.span, self.starts.language)
 
     @property
     def _units_missing(self) -> int:
@@ -150,7 +172,7 @@ class _InUnit(Matcher):
     def backtrack(self, refused: str) -> Backtrack:
         if not refused and self._units_missing:
             return WHOLE_TEXT
-        span, read = spans.split(self.starts.unit, self.span + refused)[0], self.content or ""
+        span, read = spans.split(self.starts.unit, self.span + refused, self.starts.language)[0], self.content or ""
         grown = self._grown_to(span)
         if refused and grown and grown._may_close:  # the fault lies in the next unit, which has only just begun
             return Backtrack()
