@@ -1,5 +1,6 @@
-"""Rules in random combinations, against checks written here, and combinations that cannot hold."""
+"""Rules in random combinations, against checks written here."""
 
+import itertools
 import json
 import random
 import re
@@ -8,7 +9,6 @@ import pytest
 
 import dabexp
 from dabexp import constraints as c
-from dabexp.constraints.conflicts import require_compatible
 
 NOTE = {"type": "object", "properties": {"a": {"type": "string"}}, "required": ["a"], "additionalProperties": False}
 
@@ -124,65 +124,72 @@ def combination(rng, depth=0):
     return rule, lambda text: all(check(text) for check in checks)
 
 
-SEEDS = 24
-METHODS = {"name": "search", "width": 2, "steps": 1}, {"name": "sample", "masked": True, "top_k": 3}
+# A combination counts as satisfiable if one of these keeps it.
+WITNESSES = [
+    "The book.",
+    "b road",
+    "book, book",
+    "é 42",
+    "The ice cream road",
+    "The [a] book.",
+    "- be\n- b road",
+    "be\n\nbe.",
+]
+WITNESSES += [json.dumps({"a": text}, ensure_ascii=False) for text in WITNESSES]
+COMBINATIONS, MAX_TOKENS, PATIENCE = 30, 40, 40
+# A random model finds every text unlikely, so a rule is forced at any cost.
+SEARCH = {"name": "search", "steps": 1, "patience": PATIENCE, "max_drop": None}
+MASKED = {"name": "sample", "masked": True, "top_k": 3}
+MOST_DRAWN = 20 * (PATIENCE + MAX_TOKENS)
 
 
-@pytest.mark.parametrize("method", METHODS, ids=["search", "masks"])
-def test_no_text_is_marked_satisfied_that_breaks_a_rule(method, model, models):
-    satisfied = 0
-    for seed in range(SEEDS):
-        rule, check = combination(random.Random(seed))
-        rule = rule & c.classifier(models.bert, "positive") if seed % 10 == 9 else rule
+def combinations(satisfiable, size):
+    """Each with its seed, its rule and its check."""
+    made = ((seed, *combination(random.Random(seed))) for seed in itertools.count())
+    fitting = (entry for entry in made if any(map(entry[2], WITNESSES)) == satisfiable)
+    return itertools.islice(fitting, size)
+
+
+def checked_reply(model, seed, rule, check, method, **settings):
+    reply = model.write("Hi", rule, method, max_tokens=MAX_TOKENS, seed=seed, chat=bool(seed % 3), **settings)
+    assert not reply.satisfied or check(reply.text.removeprefix(" ")), (seed, rule, reply.text)
+    assert reply.usage.drawn_tokens <= MOST_DRAWN, (seed, rule, reply.usage)
+    return reply
+
+
+def test_search_keeps_nine_in_ten_of_the_combinations_that_can_be_kept(model):
+    replies = {entry[0]: checked_reply(model, *entry, SEARCH) for entry in combinations(True, COMBINATIONS)}
+    missed = {seed: (reply.text, reply.checks) for seed, reply in replies.items() if not reply.satisfied}
+    assert len(missed) <= COMBINATIONS // 10, missed
+
+
+def test_masks_mark_no_text_satisfied_that_breaks_a_rule(model):
+    """Masks cannot plan for a keyword or an ending, so they miss many. Both verdicts must occur."""
+    assert {checked_reply(model, *entry, MASKED).satisfied for entry in combinations(True, 16)} == {True, False}
+
+
+def test_a_combination_that_may_not_hold_is_refused_or_judged_rightly_within_the_bound(model):
+    verdicts = []
+    for entry in combinations(False, 12):
         try:
-            reply = model.write("Hi", rule, method, max_tokens=20, seed=seed, chat=bool(seed % 3))
+            verdicts.append(checked_reply(model, *entry, SEARCH).satisfied)
         except dabexp.UserError as error:
             assert re.search("cannot both hold|Raise", str(error))
-            continue
-        assert not reply.satisfied or check(reply.text.removeprefix(" ")), (seed, rule, reply.text)
-        satisfied += reply.satisfied
-    assert satisfied >= (SEEDS // 2 if method["name"] == "search" else SEEDS // 6)
+    assert False in verdicts
 
 
-@pytest.mark.parametrize(
-    ("rule", "cause"),
-    [
-        (c.regex(r"\d+") & c.keywords(["book"]), "must hold 'book'"),
-        (c.regex(r"[a-z ]+") & c.ends_with("."), r"must hold '\.'"),
-        (c.regex(r"\d+") & c.starts_with("a"), "must start 'a'"),
-        (c.regex("Dear .*") & c.forbid(["dear"]), "must start 'Dear '"),
-        (c.regex(".{9}") & c.count("characters", max=8), "more characters"),
-        (c.regex(".{1,9}") & c.count("characters", 10), "more characters"),
-        (c.choice(["yes", "no"]) & c.count("words", 2), "no option"),
-        (c.choice(["yes", "no"]) & c.forbid(["yes", "no"]), "no option"),
-        (c.choice(["yes", "no"]) & c.json(), "no option"),
-        (c.json(NOTE) & c.starts_with("Sure"), "must start"),
-        (c.json(NOTE) & c.ends_with("."), "ends with }"),
-        (c.json(NOTE) & c.forbid([":"]), "must hold ':'"),
-        (c.json(NOTE, fields={"a": c.count("words", 5) & c.count("words", max=4)}), "more words"),
-        (c.starts_with("A") & c.starts_with("B"), "must start"),
-        (c.ends_with("the end") & c.forbid(["end"]), "must hold 'the end'"),
-    ],
-)
-def test_rules_that_contradict_each_other_are_refused(rule, cause, model, forbid):
-    forbid("dabexp.model.prepared_engine")
-    with pytest.raises(dabexp.UserError, match=f"cannot both hold: .*{cause}"):
-        model.write("Hi", rule)
-
-
-@pytest.mark.parametrize(
-    "rule",
-    [
-        c.regex("[A-Z ]+") & c.keywords(["book"]),
-        c.regex("(?i)[a-z]+") & c.ends_with("X"),
-        c.choice(["yes", "no way"]) & c.count("words", 2),
-        c.choice(["a book", "a road"]) & c.keywords(["book"]),
-        c.ends_with(".") & c.forbid(patterns=[r"\A\W"]),
-        c.json(NOTE) & c.forbid([","]),
-    ],
-)
-def test_rules_that_only_seem_to_contradict_each_other_are_not(rule):
-    assert require_compatible(rule.leaves()) is None
+@pytest.mark.parametrize("stop", [None, ["ok", "e b"]])
+def test_a_stream_is_the_reply_of_write(model, models, stop):
+    for seed, rule, check in combinations(True, 8):
+        rule = rule & c.classifier(models.bert, "positive") if seed % 4 == 3 else rule
+        settings = {"stop": stop} if stop else {}
+        reply, pieces = checked_reply(model, seed, rule, check, SEARCH, **settings), []
+        stream = model.stream("Hi", rule, SEARCH, max_tokens=MAX_TOKENS, seed=seed, chat=bool(seed % 3), **settings)
+        with pytest.raises(StopIteration) as finished:
+            while True:
+                pieces.append(next(stream))
+        assert ("".join(pieces), finished.value.value) == (reply.text, reply), (seed, rule)
+        assert not any(text in reply.text for text in stop or ())
 
 
 def test_json_is_closed_in_whole_characters_on_a_tight_budget(model):

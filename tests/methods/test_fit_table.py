@@ -54,7 +54,7 @@ def test_each_row_is_true(name, models, loaded):
     def texts(constraint, family="gpt2"):
         """None if it is refused."""
         model, steer = loaded[family]
-        settings = {"steps": 2, "instruction": "Go.", "steer": steer}
+        settings = {"steps": 2, "patience": 16, "instruction": "Go.", "steer": steer}
         method = {"name": name} | {key: value for key, value in settings.items() if key in takes}
         try:
             rows = model.generate(["The horse", "Hi"], constraint, method, samples=3, length=8, chat=False)
@@ -71,7 +71,7 @@ def test_each_row_is_true(name, models, loaded):
         "Classifier and keywords": classifier & keywords,
     }
     written = {title: texts(constraint) for title, constraint in constraints.items()}
-    found = {title: "no" if own is None else "yes" for title, own in written.items()}
+    found = {title: "no" if rows is None else "yes" for title, rows in written.items()}
 
     served = "Classifier" if written["Classifier"] else "Keywords"
     letters = set(re.findall(r"[a-z]+", " ".join(written[served]))) - {"book"}

@@ -92,7 +92,7 @@ def caa(engine, models, tmp_path):
 
 @pytest.mark.parametrize(
     "method",
-    [Rescore(top_k=4), Contrast(instruction="Go."), SMC(particles=3, block=2), Beam(width=6), Search(width=2)],
+    [Rescore(top_k=4), Contrast(instruction="Go."), SMC(particles=3, block=2), Beam(width=6), Search(patience=16)],
     ids=lambda method: type(method).__name__,
 )
 def test_a_prompt_gets_in_a_batch_what_it_gets_alone(engine, classifier, method):
