@@ -154,7 +154,7 @@ def test_each_script_and_make_target_exists_with_its_flags(page):
 @pytest.mark.parametrize("page", PAGES)
 def test_each_command_that_is_too_long_to_run_composes(page, cli, monkeypatch):
     monkeypatch.chdir(ROOT)
-    monkeypatch.setattr(grids, "_with_own_keys", lambda loader, root, jobs: jobs[:1])  # a sweep's first job will do
+    monkeypatch.setattr(grids, "_with_keys_that_apply", lambda loader, root, jobs: jobs[:1])  # a sweep's first job will do
     for program, *words in commands_of(page):
         if program == "dabexp" and not runs_here(page, words) and words[0] != "write":
             code, _, err = cli(*words, "--cfg")
@@ -215,7 +215,7 @@ def reader(page, cli, stand_ins, monkeypatch, forbid, extend_preset):
     forbid("dabexp.checkpoints._hub_commit")
     monkeypatch.setattr("dabexp.generation.request.CHAT_LENGTH", 128)
     monkeypatch.setattr("dabexp.checkpoints.BUNDLED", stand_ins / "bundled")
-    extend_preset("search", {}, steps=1, width=2, draws=1)
+    extend_preset("search", {}, steps=1, patience=0)
     extend_preset("dab", {}, steps=1)
     extend_preset("bolt", {}, steps=1)
     for owner in OWNERS:

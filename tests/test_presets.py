@@ -75,7 +75,10 @@ def test_the_presets_are_what_one_budget_of_tuning_chose(study):
     task, method, *budget = (word for word in study["words"] if word != "min_distinct_2=0")
     assert budget == next(other["words"][2:] for other in STUDIES if other["task"] == study["task"])
     assert len(study["trials"]) == 16
-    assert study["chosen"].items() <= configure([task, method]).method.items()
+    settings = configure([task, method]).method
+    # search was tuned at version 2, which also had a beam.
+    chosen = {key: value for key, value in study["chosen"].items() if (study["method"], key) != ("search", "width")}
+    assert chosen.items() <= settings.items()
 
 
 def test_the_plain_function_needs_neither_hydra_nor_torch():

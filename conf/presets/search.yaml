@@ -11,6 +11,8 @@
 # A base model is not told its keywords, so it must be made to write them, whatever that costs.
 - when: {constraint: [keywords, combined], chat: false}
   set: {max_drop: null}
+- when: {tuned: true, task: keywords, goal: keywords, chat: false}
+  set: {temperature: 0.99, min_p: 0.043}
 - when: {tuned: true, classifier: bundled:toxicity, chat: false}
   set: {weight: 1.4, temperature: 0.92, min_p: 0.18}
 - when: {task: commongen}

@@ -14,18 +14,20 @@ prices. queries.py runs the model for all of them.
 
 from collections import Counter, defaultdict
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from dabexp.constraints import Constraint
 from dabexp.engine import Chains, Engine
 from dabexp.engine.server import Sampling
-from dabexp.errors import require_positive, require_range
+from dabexp.errors import require_choice, require_positive, require_range
 from dabexp.methods.base import Listing, Method, Samples
 from dabexp.methods.search.guards import Guards
 from dabexp.methods.search.queries import Scheduler
 from dabexp.methods.search.results import samples_of
 from dabexp.methods.search.writer import Writer
+
+PARTS = ("term", "early_end", "full_stop", "last_word", "longer", "guards")
 
 
 @dataclass(kw_only=True)
@@ -68,6 +70,7 @@ class Search(Drafting):
     max_drop: float | None = 12.0  # the most that a repair may ever cost. None forces a rule at any cost
     weight: float = 1.2  # the bias scale: nats for each standard deviation of a token's effect on a classifier
     retry_factor: float = 1.3  # after a draft that misses a classifier, `weight` is multiplied by this
+    without: list[str] = field(default_factory=list)  # of PARTS: those to leave out
 
     version: ClassVar[int] = 3
     listing: ClassVar[Listing] = Listing(
@@ -84,6 +87,8 @@ class Search(Drafting):
             require_range(f"method.{key}", getattr(self, key), least)
         require_range("method.token_cost", self.token_cost, 0)
         require_range("method.max_drop", self.max_drop or 0, 0)
+        for part in self.without:
+            require_choice("method.without", part, PARTS)
 
     def stream(self, engine: Engine, constraint: Constraint, chains: Chains) -> Generator[list[str], None, Samples]:
         replies, openings = Counter(chain.unit for chain in chains), defaultdict[int, dict[Any, int]](dict)

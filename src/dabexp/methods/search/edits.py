@@ -16,16 +16,19 @@ _CUT_FACTOR = 2.5  # a full stop that the model did not want reads worse than a 
 _LAST_WORDS, _LAST_WORD_CHOICES = 8, 24  # places at which another last word is looked for, and the words tried there
 _SCANNED_PLACES = 48  # at which the likely tokens are tried for a term that has no known text
 _STARTS_WORD, _STARTS_SENTENCE = regex.compile(r" \w"), regex.compile(r" \p{Lu}")
-_STOP_AND_SPACE = regex.compile(r"(\S*\p{Sentence_Terminal}\S*)\s+")
 _CLOSES = regex.compile(r"""["')\]]*\p{Sentence_Terminal}""")
 _GOES_ON = regex.compile(r" \w|[,;]\Z")
 
 
 def edits(repairer: Repairer, failure: Failure, places: Sequence[Place]) -> Asks[list[Repair]]:
     """`places` are those that the refusal reaches."""
-    insertions = [*endings(failure, places), *_terms(repairer, failure, places)]
-    insertions += yield from _last_words(repairer, failure, places)
-    return (yield from repairer.cheapest(failure, insertions)) + (yield from _longer(repairer, failure, places))
+    without, insertions = repairer.without, list(endings(repairer, failure, places))
+    if "term" not in without:
+        insertions += _terms(repairer, failure, places)
+    if "last_word" not in without:
+        insertions += yield from _last_words(repairer, failure, places)
+    longer = [] if "longer" in without else (yield from _longer(repairer, failure, places))
+    return (yield from repairer.cheapest(failure, insertions)) + longer
 
 
 def in_another_case(failure: Failure) -> Repair | None:
@@ -41,18 +44,21 @@ def in_another_case(failure: Failure) -> Repair | None:
 # A text or a part of one that is too long: it ends sooner.
 
 
-def endings(failure: Failure, places: Sequence[Place]) -> Iterator[Insertion]:
-    unmet = len(failure.hypothesis.matcher.unmet)
+def endings(repairer: Repairer, failure: Failure, places: Sequence[Place]) -> Iterator[Insertion]:
     for place in places:
-        at, stop = place.hypothesis, _STOP_AND_SPACE.fullmatch(place.following)
-        if place.is_sentence_break and not at.text[-1].isspace():
-            yield from _closers(failure, at, "")
-        elif stop and spans.ends_sentence(at.text + stop[1]):  # one token held the stop and the line break
-            yield from _closers(failure, at, stop[1])
-        elif place.is_word_break and at.text[-1:].isalnum() and not _CLOSES.match(place.following):
-            closed = at.matcher.advance(".")
-            if closed and len(closed.unmet) <= unmet and not failure.is_end:
-                yield Insertion(at, ".", factor=_CUT_FACTOR)
+        if (stop := place.stop_to_end_sentence) is None:
+            yield from () if "full_stop" in repairer.without else _full_stop(failure, place)
+        elif "early_end" not in repairer.without:
+            yield from _closers(failure, place.hypothesis, stop)
+
+
+def _full_stop(failure: Failure, place: Place) -> Iterator[Insertion]:
+    """Within a sentence."""
+    at = place.hypothesis
+    if not failure.is_end and place.is_word_break and at.text[-1:].isalnum() and not _CLOSES.match(place.following):
+        closed = at.matcher.advance(".")
+        if closed and len(closed.unmet) <= len(failure.hypothesis.matcher.unmet):
+            yield Insertion(at, ".", factor=_CUT_FACTOR)
 
 
 def _closers(failure: Failure, at: Hypothesis, stop: str) -> Iterator[Insertion]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import regex
 
+from dabexp import spans
 from dabexp.constraints.matcher import Backtrack
 from dabexp.methods.search.hypothesis import Hypothesis, is_sentence_break
 from dabexp.words import UNSPACED
@@ -37,6 +38,14 @@ class Place:
         return not self.hypothesis.partial and is_sentence_break(
             self.hypothesis.text, " " if was_cut else self.following
         )
+
+    @property
+    def stop_to_end_sentence(self) -> str | None:
+        """What to add for the text to end with a whole sentence here: nothing, or the stop of a token like ".\\n"."""
+        if self.is_sentence_break and not self.hypothesis.text[-1].isspace():
+            return ""
+        stop = self.following.rstrip()
+        return stop if stop and stop != self.following and spans.ends_sentence(self.hypothesis.text + stop) else None
 
     @property
     def is_word_break(self) -> bool:

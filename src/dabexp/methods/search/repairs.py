@@ -51,8 +51,8 @@ def named_terms(matcher: AllOf) -> int:
 class Repairer:
     """One chain's."""
 
-    def __init__(self, drafter: Drafter, token_cost: float) -> None:
-        self.drafter, self._token_cost = drafter, token_cost
+    def __init__(self, drafter: Drafter, token_cost: float, without: Sequence[str]) -> None:
+        self.drafter, self._token_cost, self.without = drafter, token_cost, without
         self.barred: defaultdict[Prefix, set[int]] = defaultdict(set)  # tokens that led to a failure
         self.tokens_scored = 0  # those that went through the model to learn an insertion's cost
 

@@ -45,10 +45,10 @@ class Writer:
     ) -> None:
         self._settings, self._engine, self.chain = settings, engine, chain
         self._parts, self._matcher = constraint.leaves_for(chain), first_matcher(engine, constraint, chain)
-        self._guards: Guards | None = guards if engine.must_end else None
+        self._guards: Guards | None = guards if engine.must_end and "guards" not in settings.without else None
         only_bans = all(isinstance(part, Forbidden) for part in self._parts)
         self._drafter = drafter = Drafter(settings.sampling, engine, chain, keeps_logits=not only_bans)
-        self._repairer = Repairer(drafter, settings.token_cost)
+        self._repairer = Repairer(drafter, settings.token_cost, settings.without)
         rules = [part for part in self._parts if isinstance(part, Rule)]
         self._may_stream = engine.must_end and all(rule.is_streamable for rule in rules)
         self._root: Hypothesis  # no search goes back before it
@@ -140,11 +140,8 @@ class Writer:
     def _whole_sentences(self, hypothesis: Hypothesis) -> Hypothesis | None:
         """Without the sentence that the limit broke off."""
         for place in reversed(places_of(Failure(hypothesis, None, False, [], Backtrack()), self._root)):
-            at, stop = place.hypothesis, place.following.rstrip()
-            if stop != place.following and spans.ends_sentence(at.text + stop) and stop:  # a token such as ".\n\n"
-                closed = at.inserting(stop)
-            else:
-                closed = at if place.is_sentence_break and not at.text[-1].isspace() else None
+            at, stop = place.hypothesis, place.stop_to_end_sentence
+            closed = None if stop is None else at.inserting(stop) if stop else at
             if closed and closed.matcher.is_accepting:
                 return closed
         return None
@@ -202,7 +199,8 @@ class Writer:
         if not (earlier := places[first].hypothesis.drop - start.drop):
             return found
         found = [replace(repair, drop=repair.drop + earlier, cost=repair.cost + earlier) for repair in found]
-        return found + (yield from self._repairer.cheapest(failure, list(endings(failure, places[first : first + 1]))))
+        full_stops = endings(self._repairer, failure, places[first : first + 1])
+        return found + (yield from self._repairer.cheapest(failure, list(full_stops)))
 
     def _take(self, restart: _Restart, repair: Repair) -> Hypothesis:
         self._repairer.bar(repair)
