@@ -11,4 +11,3 @@ about:
   rank: 4
 task:
   prompt_set: everyday_test
-  cue: true

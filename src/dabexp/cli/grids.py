@@ -18,6 +18,7 @@ from dabexp.experiment.config.messages import explained
 from dabexp.experiment.config.schema import MAX_JOBS
 from dabexp.experiment.config.text import as_typed
 
+_ADD_A_CUE = {"search", "ask_again"}
 _TOO_MANY = f"A sweep takes at most {MAX_JOBS:,} jobs. Split it."
 
 
@@ -52,9 +53,9 @@ def expand(loader: Any, root: str, typed: Sequence[str]) -> list[list[str]]:
 
 
 def _with_same_prompts(jobs: list[list[str]]) -> list[list[str]]:
-    """Only `search` adds a cue by default. Beside other methods it adds none, so that all read the same prompt."""
+    """Only two methods add a cue by default. Beside others they add none, so that all read the same prompt."""
     methods = {method for job in jobs for method in _methods(job)}
-    if "search" not in methods or len(methods) == 1:
+    if methods <= _ADD_A_CUE or methods.isdisjoint(_ADD_A_CUE):
         return jobs
     return [job if "task.cue" in map(_key, job) else [*job, "task.cue=null"] for job in jobs]
 

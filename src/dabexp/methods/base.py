@@ -11,6 +11,7 @@ from torch import Tensor
 
 from dabexp.checkpoints import Checkpoint
 from dabexp.constraints import Capability, Constraint
+from dabexp.constraints.occurrences import Forbidden
 from dabexp.constraints.protocols import capabilities
 from dabexp.engine import Chains, Drafts, Engine
 from dabexp.engine.probes import passes_gradients
@@ -141,6 +142,8 @@ class Method(Fingerprinted, ABC):
         if leaves != [constraint] and not self.combines:
             return self.why_not or "It serves one constraint at a time."
         for number, leaf in enumerate(leaves if needed else []):
+            if self.keeps_rules and isinstance(leaf, Forbidden) and len(leaves) > 1:
+                continue  # its matcher keeps the ban, which asks nothing else of the method
             has = capabilities(parts[number] if len(parts) == len(leaves) else built) if built else leaf.capabilities()
             if has is not None and has.isdisjoint(needed) and not (leaf.kind == "classifier" and "label" in needed):
                 wanted = " or ".join(name.replace("_", " ") for name in needed)

@@ -10,6 +10,7 @@ from dabexp import spans
 from dabexp.console import warn
 from dabexp.constraints import Capability, Constraint
 from dabexp.constraints.start import first_matcher
+from dabexp.constraints.unit_rule import text_language
 from dabexp.engine import Chain, Chains, Engine, Prefix
 from dabexp.errors import require_range
 from dabexp.methods import Listing, Method, Samples
@@ -88,7 +89,10 @@ class _BeamSearch:
         self._tail = 1 if engine.must_end else settings.tail
         self._limit = min(chain.budget or engine.length, engine.length)
         self._start = Hypothesis(
-            engine.vocabulary, engine.prefix(chain.context), first_matcher(engine, constraint, chain)
+            engine.vocabulary,
+            engine.prefix(chain.context),
+            first_matcher(engine, constraint, chain),
+            text_language(constraint, chain),
         )
         self.drawn = 0
 
@@ -138,7 +142,7 @@ class _BeamSearch:
 
     def _likeliest(self, entry: _Entry, candidates: Candidates) -> Iterator[_Entry]:
         hypothesis, found = entry.hypothesis, 0
-        if self._engine.sentences and spans.ends_sentence(hypothesis.text):
+        if self._engine.sentences and spans.ends_sentence(hypothesis.text, hypothesis.language):
             yield from (_Entry(ended, entry.score) for ended in [hypothesis.end()] if ended)
             return
         for token, score in zip(candidates.tokens, candidates.scores, strict=True):

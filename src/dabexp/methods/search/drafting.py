@@ -11,6 +11,7 @@ from dabexp.engine.vocabulary import BROKEN
 from dabexp.methods.search.hypothesis import Hypothesis
 from dabexp.methods.search.queries import Asks, Candidates, Drops, Rank
 from dabexp.methods.search.server_draws import Draw
+from dabexp.spans import ENGLISH
 
 _LONGEST_CHARACTER = 4  # bytes, and so at most as many tokens
 
@@ -43,6 +44,8 @@ class Drafter:
             return (yield [Draw(hypothesis.prefix, self._sampling, seed, room, self._keeps_logits)])[0]
         (candidates,) = yield [self.rank(hypothesis)]
         indices: Sequence[int] = range(len(candidates.tokens))
+        if hypothesis.partial:  # only these can finish the character
+            indices = [at for at in indices if hypothesis.piece(candidates.tokens[at])] or indices
         if room < _LONGEST_CHARACTER:
             indices = [at for at in indices if BROKEN not in hypothesis.piece(candidates.tokens[at])] or indices
         return [candidates.tokens[self.sample(candidates, indices)]]
@@ -55,11 +58,11 @@ class Drafter:
         return candidates.sample(indices, sampling.temperature, sampling.top_p, sampling.min_p or 0)
 
 
-def first_hypothesis(drafter: Drafter, matcher: AllOf) -> Asks[Hypothesis]:
+def first_hypothesis(drafter: Drafter, matcher: AllOf, language: str = ENGLISH) -> Asks[Hypothesis]:
     """Token healing: a prompt that ends in a mark may end inside a token, as "https:" does, so that is chosen anew."""
     engine, chain = drafter.engine, drafter.chain
     vocabulary, context = engine.vocabulary, chain.context
-    empty = Hypothesis(vocabulary, engine.prefix(context), matcher)
+    empty = Hypothesis(vocabulary, engine.prefix(context), matcher, language)
     last = vocabulary.pieces[context[-1]]
     if vocabulary.replies or len(context) < 2 or not chain.prompt.endswith(last) or last[-1:].isalnum():
         return empty

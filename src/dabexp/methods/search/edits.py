@@ -155,7 +155,7 @@ def _longer(repairer: Repairer, failure: Failure, places: Sequence[Place]) -> As
 def _way_on(place: Place) -> regex.Pattern[str] | None:
     """The kind of token that would make the text longer here, in the way that a rule wants."""
     at, following = place.hypothesis, place.following
-    if spans.ends_sentence(at.text) and at.text[-1].strip() and following[:1] in ("", "\n"):
+    if spans.ends_sentence(at.text, at.language) and at.text[-1].strip() and following[:1] in ("", "\n"):
         wanted, probe = _STARTS_SENTENCE, " And"
     elif at.text[-1:].isalnum() and (_CLOSES.match(following) or following[:1] in ("", "\n")):
         wanted, probe = _GOES_ON, " and"

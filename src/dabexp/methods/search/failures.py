@@ -36,7 +36,7 @@ class Place:
     def is_sentence_break(self) -> bool:
         was_cut = self.next_token is None
         return not self.hypothesis.partial and is_sentence_break(
-            self.hypothesis.text, " " if was_cut else self.following
+            self.hypothesis.text, " " if was_cut else self.following, self.hypothesis.language
         )
 
     @property
@@ -45,7 +45,8 @@ class Place:
         if self.is_sentence_break and not self.hypothesis.text[-1].isspace():
             return ""
         stop = self.following.rstrip()
-        return stop if stop and stop != self.following and spans.ends_sentence(self.hypothesis.text + stop) else None
+        is_stop = stop and spans.ends_sentence(self.hypothesis.text + stop, self.hypothesis.language)
+        return stop if is_stop and stop != self.following else None
 
     @property
     def is_word_break(self) -> bool:

@@ -22,6 +22,7 @@ class Hypothesis:
     vocabulary: Vocabulary
     prefix: Prefix
     matcher: AllOf  # it has read `text`
+    language: str = spans.ENGLISH  # in which its sentences are told apart
     parent: "Hypothesis | None" = None
     tokens: tuple[int, ...] = ()
     text: str = ""
@@ -83,6 +84,7 @@ class Hypothesis:
             self.vocabulary,
             prefix,
             matcher,
+            self.language,
             parent=self,
             tokens=(*self.tokens, *tokens),
             text=self.text + text,
@@ -115,10 +117,10 @@ class Hypothesis:
             node = node.parent
 
 
-def is_sentence_break(before: str, after: str) -> bool:
+def is_sentence_break(before: str, after: str, language: str) -> bool:
     """Whether a sentence or a line ends between two texts. An empty `after` is the end of the reply."""
     if not before.strip():
         return False
     if not after or before.endswith("\n") or after.startswith("\n"):
         return not after or before.rstrip()[-1] not in ":,"
-    return after[0].isspace() and spans.ends_sentence(before)
+    return after[0].isspace() and spans.ends_sentence(before, language)

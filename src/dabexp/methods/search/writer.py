@@ -12,6 +12,7 @@ from dabexp.constraints.matcher import AllOf, Backtrack, Matcher
 from dabexp.constraints.occurrences import Forbidden
 from dabexp.constraints.rule import Rule
 from dabexp.constraints.start import first_matcher
+from dabexp.constraints.unit_rule import text_language
 from dabexp.engine import Chain, Engine
 from dabexp.methods.search.drafting import Drafter, first_hypothesis
 from dabexp.methods.search.edits import edits, endings, in_another_case
@@ -45,6 +46,7 @@ class Writer:
     ) -> None:
         self._settings, self._engine, self.chain = settings, engine, chain
         self._parts, self._matcher = constraint.leaves_for(chain), first_matcher(engine, constraint, chain)
+        self._language = text_language(constraint, chain)
         self._guards: Guards | None = guards if engine.must_end and "guards" not in settings.without else None
         only_bans = all(isinstance(part, Forbidden) for part in self._parts)
         self._drafter = drafter = Drafter(settings.sampling, engine, chain, keeps_logits=not only_bans)
@@ -64,7 +66,7 @@ class Writer:
     def write(self) -> Asks[Hypothesis]:
         """What only a whole text can show, such as a classifier's score, is met by writing it again."""
         settings, ranked = self._settings, list[tuple[tuple[float, ...], Hypothesis]]()
-        start = yield from first_hypothesis(self._drafter, self._matcher)
+        start = yield from first_hypothesis(self._drafter, self._matcher, self._language)
         ranges = [sum(scorer.between) / 2 for scorer in start.matcher.scorers if aims_at_range(scorer)]
         share = 1.5 * ranges[0] - 0.5 if ranges else 1.0  # a range about 1/3 needs no bias, and one near 1 all of it
         while len(self.drafts) < settings.steps:
@@ -84,13 +86,17 @@ class Writer:
 
     def _draft(self, start: Hypothesis) -> Asks[Hypothesis]:
         """One text that the matchers accept, or else a clean miss."""
-        self._root, self._restarts = start, defaultdict[Hypothesis, _Restart](_Restart)
-        self._drawn_before, self._redrafts, self._longest = self.drawn, 0, 0
+        self._begin_at(start)
         hypothesis = start
         while not hypothesis.ended:
             outcome = yield from self._extend(hypothesis)
             hypothesis = (yield from self._recover(outcome)) if isinstance(outcome, Failure) else outcome
         return hypothesis
+
+    def _begin_at(self, root: Hypothesis) -> None:
+        """With no failure behind it, and no token spent."""
+        self._root, self._restarts = root, defaultdict[Hypothesis, _Restart](_Restart)
+        self._drawn_before, self._redrafts, self._longest = self.drawn - len(root.tokens), 0, 0
 
     # Drafting.
 
@@ -102,7 +108,7 @@ class Writer:
             self._drafter.count(token)
             if (
                 self._engine.sentences
-                and spans.ends_sentence(hypothesis.text)
+                and spans.ends_sentence(hypothesis.text, self._language)
                 and hypothesis.piece(token)[:1].isspace()
             ):
                 token = hypothesis.vocabulary.end_tokens[0]
@@ -125,7 +131,8 @@ class Writer:
         last = next(node for node in hypothesis.lineage() if not node.text[-1:].isspace() or node is self._root)
         following = longer.text[len(last.text) :]
         is_new = len(last.tokens) > len(self._root.tokens) and not last.partial
-        is_break = is_sentence_break(last.text, following) or is_sentence_break(hypothesis.text, following[-1])
+        joins = (last.text, following), (hypothesis.text, following[-1])
+        is_break = any(is_sentence_break(before, after, self._language) for before, after in joins)
         if is_new and is_break and longer.matcher.backtrack("").characters <= len(following):
             self._root, self.streamed = last, last.text
             self._restarts.clear()
@@ -217,6 +224,9 @@ class Writer:
         hypothesis = failure.hypothesis
         if failure.token is None and (completed := self._completed(hypothesis)):
             return completed
+        if not failure.refusing and self._guards is None:  # nothing is left to give up: the model draws broken bytes
+            whole = next(node for node in hypothesis.lineage() if not node.partial)
+            return replace(whole, ended=True, truncated=self._engine.must_end)
         if not failure.refusing:
             self._guards = None
         matchers = [
@@ -228,8 +238,7 @@ class Writer:
             hypothesis = replace(whole or hypothesis, ended=True, truncated=self._engine.must_end)
         elif failure.is_end:
             hypothesis = hypothesis.end_regardless(failure.token)
-        self._root = hypothesis
-        self._restarts.clear()
+        self._begin_at(hypothesis)
         return hypothesis
 
 
