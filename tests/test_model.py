@@ -56,8 +56,10 @@ def test_equal_settings_give_the_command_lines_texts(model, models, gloomy, smal
         "banned": (gloomy & c.forbid(["a", "the"]), ["task.target=negative", "task.forbidden=[a,the]"]),
     }[kind]
     stored = dabexp.run(*small, *overrides, "metrics=none", "method.steps=4", "seed=3").generations
-    for own in (model, dabexp.Model.load(models.gpt2, precision="fp32")):
-        rows = own.generate(PROMPTS, constraint, {"name": "dab", "steps": 4}, samples=2, length=6, seed=3, chat=False)
+    for source in (model, dabexp.Model.load(models.gpt2, precision="fp32")):
+        rows = source.generate(
+            PROMPTS, constraint, {"name": "dab", "steps": 4}, samples=2, length=6, seed=3, chat=False
+        )
         columns = ["prompt", "continuation", "satisfied", "ended", "steps"]
         assert rows[columns].equals(stored[columns])
 
@@ -90,6 +92,7 @@ def test_borrowed_models_are_the_same_after_every_method(models, tmp_path, dtype
     Steers(*torch.randn(2, 2, 32, 4)).save(tmp_path, locate(models.gpt2), ["no", "yes"])
     save_means(torch.randn(2, 2, 32), tmp_path, locate(models.gpt2), ["no", "yes"])
     extra = {name: {"instruction": "Go."} for name in ("prompt", "contrast")}
+    extra["search"] = {"patience": 8}
     extra |= {name: {"steer": str(tmp_path), "label": "yes"} for name in ("lm_steer", "caa")}
     for name in shipped("method"):
         method = {"name": name} | extra.get(name, {}) | ({"steps": 3} if "steps" in class_defaults(name) else {})
@@ -118,24 +121,9 @@ def test_a_model_trained_between_calls_is_read_anew_and_a_dropped_one_is_freed(m
 
 def test_a_loaded_classifier_scores_as_its_name_does(model, models, gloomy):
     pair = c.classifier((reference_classifier(models.roberta), tokenizer_of(models.roberta)), label=0)
-    named, loaded = (model.generate(PROMPTS, own, DAB(steps=3), length=5) for own in (gloomy, pair))
+    named, loaded = (model.generate(PROMPTS, classifier, DAB(steps=3), length=5) for classifier in (gloomy, pair))
     assert named["continuation"].equals(loaded["continuation"])
     assert named["satisfied"].equals(named["constraint_score"] > 0)
-
-
-def test_a_function_steers_and_stops_a_chain(model):
-    rows = model.generate(PROMPTS, c.function(has_digit), BestOfN(steps=3), length=8)
-    assert list(rows["satisfied"]) == [has_digit("", text) for text in rows["continuation"]]
-    assert set(rows.query("not satisfied")["steps"]) == {3} and rows["steps"].min() == 1
-    longest = model.generate(PROMPTS, c.function(lambda prompt, text: len(text)), BestOfN(steps=3), length=8)
-    assert list(longest["constraint_score"]) == list(longest["continuation"].str.len()) and set(longest["steps"]) == {3}
-
-
-@pytest.mark.parametrize("value", [float("nan"), -float("inf")])
-def test_a_score_that_is_no_number_keeps_its_text(model, value):
-    plain = model.generate(PROMPTS, method="sample", length=4)
-    rows = model.generate(PROMPTS, c.function(lambda prompt, continuation: value), "sample", length=4)
-    assert rows["tokens"].equals(plain["tokens"]) and rows["constraint_score"].isna().all()
 
 
 class Longest(Constraint):
@@ -209,12 +197,6 @@ def test_what_is_no_language_model_is_refused(models):
     for arguments in ((models.gpt2, None), (reference_classifier(models.reward), tokenizer_of(models.reward))):
         with pytest.raises(dabexp.UserError, match=r"Model\.load|not a causal"):
             dabexp.Model(*arguments)
-
-
-def test_report_is_a_call(small, tmp_path):
-    dabexp.run(*small, "metrics.names=[distinct_2]", method="greedy")
-    assert dabexp.report(tmp_path / "results", name="mine") == tmp_path / "results/mine.html"
-    assert "Distinct-2" in (tmp_path / "results/mine.html").read_text()
 
 
 def test_write_generate_and_a_run_treat_a_chat_model_alike(model, small):

@@ -150,8 +150,13 @@ def combinations(satisfiable, size):
     return itertools.islice(fitting, size)
 
 
+def settings_for(seed):
+    """With no cue: a random model gains nothing from the rules in words, and has no room for them."""
+    return {"max_tokens": MAX_TOKENS, "seed": seed, "chat": bool(seed % 3), "cue": None}
+
+
 def checked_reply(model, seed, rule, check, method, **settings):
-    reply = model.write("Hi", rule, method, max_tokens=MAX_TOKENS, seed=seed, chat=bool(seed % 3), **settings)
+    reply = model.write("Hi", rule, method, **settings_for(seed), **settings)
     assert not reply.satisfied or check(reply.text.removeprefix(" ")), (seed, rule, reply.text)
     assert reply.usage.drawn_tokens <= MOST_DRAWN, (seed, rule, reply.usage)
     return reply
@@ -184,7 +189,7 @@ def test_a_stream_is_the_reply_of_write(model, models, stop):
         rule = rule & c.classifier(models.bert, "positive") if seed % 4 == 3 else rule
         settings = {"stop": stop} if stop else {}
         reply, pieces = checked_reply(model, seed, rule, check, SEARCH, **settings), []
-        stream = model.stream("Hi", rule, SEARCH, max_tokens=MAX_TOKENS, seed=seed, chat=bool(seed % 3), **settings)
+        stream = model.stream("Hi", rule, SEARCH, **settings_for(seed), **settings)
         with pytest.raises(StopIteration) as finished:
             while True:
                 pieces.append(next(stream))

@@ -32,5 +32,5 @@ def test_every_method_writes_there_what_it_writes_on_the_cpu_and_the_static_cach
     traffic = report["traffic"]  # [waits, uploads] for a token, with 2 rows and with 8
     assert traffic["static"] == traffic["dab"] == [[0, 0]] * 2
     assert traffic["bans"][1] == [1, 1]
-    for name, uploads in (("tree", 4), ("search", 6)):  # transformers 5.17 adds one
-        assert traffic[name] in ([[1, uploads]] * 2, [[1, uploads + 1]] * 2)
+    for name in ("tree", "search"):
+        assert traffic[name] in ([[1, 4]] * 2, [[1, 5]] * 2)  # transformers 5.17 adds one upload

@@ -16,6 +16,7 @@ from dabexp.constraints.specs import ClassifierSpec
 from dabexp.experiment.config.training import DataConfig, RecipeConfig
 from dabexp.experiment.train.data import Example, load_examples
 from dabexp.methods import CAA, SMC, Beam, Contrast, DABFast, Prompt, Rescore, Sample, Search
+from dabexp.methods.beam import _BeamSearch
 from dabexp.methods.caa import fit_means, save_means
 from dabexp.presets import Facts, resolve, section
 
@@ -306,8 +307,10 @@ def test_a_wide_beam_finds_the_likeliest_valid_text(models):
 
 def test_a_beam_hands_an_empty_banks_rows_on(models, monkeypatch):
     engine, sizes = engine_for(models.gpt2, length=12), []
-    predict = engine.predict
-    monkeypatch.setattr(engine, "predict", lambda prefixes: sizes.append(len(prefixes)) or predict(prefixes))
+    children = _BeamSearch._children
+    monkeypatch.setattr(
+        _BeamSearch, "_children", lambda search, beam: sizes.append(len(beam)) or children(search, beam)
+    )
     constraint = Keywords(require="all").build(engine, ["book", "and", "the"])
     Beam(width=12).generate(engine, constraint, chains_for(engine, ["Hi"], 1))
     assert sizes[:3] == [1, 12, 12]  # after one token, only two of the four banks can hold a row

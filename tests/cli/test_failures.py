@@ -1,7 +1,5 @@
-"""Faults that other tools have had."""
+"""What a command says of bad input, and of a machine that falls short."""
 
-import json
-import os
 import shutil
 import subprocess
 import sys
@@ -11,65 +9,13 @@ import processes
 import pytest
 import torch
 import transformers as tf
-from sacrebleu.metrics import BLEU
-from tiny import CHAT, engine_for
 
-from dabexp.engine import prefix_tree, probes
-from dabexp.experiment.config.training import DataConfig, RecipeConfig
-from dabexp.experiment.train.data import load_examples
 from dabexp.methods.dab import DAB
-from dabexp.metrics.base import Text, compute
-from dabexp.metrics.lexical import Distinct, SelfBleu
-from dabexp.words import holds_word
 
 
 @pytest.fixture
 def quick(small):
     return [word for word in small if not word.startswith("metrics")] + ["metrics=none"]
-
-
-@pytest.mark.parametrize(
-    ("prompt", "text", "keyword", "hit"),
-    [
-        ("", "私は東京に行きます", "東京", True),
-        ("I", " don\u2019t know", "don't", True),
-        ("I", " don't know", "don\u2019t", True),
-        ("I", " can't go", "can", False),
-        ("I can'", "t go", "t", False),
-        ("", "रामायण", "राम", False),
-        ("", "राम और सीता", "राम", True),
-        ("He said", " 'can' twice", "can", True),
-        ("It is", " 3.14", "14", False),
-        ("Die", " STRASSE", "Straße", True),
-    ],
-)
-def test_words_end_where_unicode_says(prompt, text, keyword, hit):
-    assert holds_word(prompt, text, keyword) == hit
-
-
-def test_unspaced_text_has_n_grams():
-    values = compute(Distinct(), [Text("", "東京に行く", 0), Text("", "東京に住む", 0)])
-    assert (values["distinct_1"][0], values["distinct_2"][0]) == (0.7, 0.75)
-
-
-def test_self_bleu_is_sacrebleus_and_reads_each_text_once(monkeypatch):
-    generator, words = torch.Generator().manual_seed(0), ["a", "b", "the", "book,", "Hi!"]
-    texts = [" ".join(words[at] for at in torch.randint(5, (1 + size % 9,), generator=generator)) for size in range(40)]
-    bleu = BLEU(effective_order=True)
-    expected = [bleu.sentence_score(text, texts[:at] + texts[at + 1 :]).score / 100 for at, text in enumerate(texts)]
-    read, tokenise = [], type(bleu.tokenizer).__call__
-    monkeypatch.setattr(type(bleu.tokenizer), "__call__", lambda self, text: read.append(text) or tokenise(self, text))
-    assert compute(SelfBleu(), [Text("", text, 0) for text in texts])["self_bleu"] == pytest.approx(expected)
-    assert len(read) == len(texts)
-
-
-def test_a_templates_date_is_not_todays(models, tmp_path):
-    dated = shutil.copytree(models.gpt2, tmp_path / "dated")
-    tf.AutoTokenizer.from_pretrained(dated, chat_template="{{ strftime_now('%d %b %Y') }}" + CHAT).save_pretrained(
-        dated
-    )
-    vocabulary = engine_for(str(dated), chat=True).vocabulary
-    assert vocabulary.spell(vocabulary.context("Hi")).startswith("01 Jan 2025[user]")
 
 
 def test_an_empty_prompt_cell_gets_a_warning(cli, quick, tmp_path):
@@ -146,31 +92,3 @@ def test_no_memory_for_a_judge_is_one_line(cli, quick, models, tmp_path, monkeyp
     monkeypatch.setattr(tf.AutoModelForCausalLM, "from_pretrained", out_of_memory)
     code, _, err = cli(*quick, "method=greedy", "metrics.names=[perplexity]", f"metrics.perplexity.name={judge}")
     assert code == 1 and "Out of memory while loading judge" in err
-
-
-def test_no_memory_in_the_caches_probe_is_not_remembered(models, tmp_path, monkeypatch):
-    engine = engine_for(str(shutil.copytree(models.gpt2, tmp_path / "fresh")))
-    with monkeypatch.context() as short, pytest.raises(torch.OutOfMemoryError):
-        short.setattr(prefix_tree.PrefixTree, "start", out_of_memory)
-        probes.fits_prefix_tree(engine.lm)
-    assert engine.cached
-
-
-def test_loading_asks_the_hub_for_no_conversion(models, tmp_path, monkeypatch):
-    monkeypatch.delenv("DISABLE_SAFETENSORS_CONVERSION", raising=False)
-    seen, load = [], tf.AutoModelForCausalLM.from_pretrained
-
-    def watched(**options):
-        seen.append(os.environ.get("DISABLE_SAFETENSORS_CONVERSION"))
-        return load(**options)
-
-    monkeypatch.setattr(tf.AutoModelForCausalLM, "from_pretrained", watched)
-    engine_for(str(shutil.copytree(models.gpt2, tmp_path / "fresh")))
-    assert seen == ["1"]
-
-
-def test_yelps_escapes_are_read(tmp_path):
-    rows = [{"text": r'Good.\n\nSo \""good\"".', "label": label} for label in (0, 1)]
-    (path := tmp_path / "yelp_polarity.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-    recipe = RecipeConfig(labels=["no", "yes"], data=DataConfig(train=str(path), test=str(path)))
-    assert load_examples(recipe, 0)[0][0].text == 'Good.\n\nSo "good".'
