@@ -104,8 +104,8 @@ def whole_run(overrides: Sequence[str]) -> dict[str, float]:
     seconds = sum(batch["cost"]["seconds"] for batch in batches)
     rows = [row for batch in batches for row in batch["samples"]]
     steps, texts = [row["steps"] for row in rows], texts_of(rows, job.units)
-    scores = {name: own for metric in job.metrics for name, own in compute(metric, texts).items()}
-    return {name: statistics.fmean(value or 0 for value in own) for name, own in scores.items()} | {
+    scores = {name: values for metric in job.metrics for name, values in compute(metric, texts).items()}
+    return {name: statistics.fmean(value or 0 for value in values) for name, values in scores.items()} | {
         "seconds": seconds,
         "seconds_per_sample": seconds / len(steps),
         "steps_per_sample": statistics.fmean(steps),
@@ -135,7 +135,7 @@ def usable(overrides: Sequence[str], methods: Sequence[str]) -> dict[str, dict[s
 
 def rounded(value: Any) -> Any:
     if isinstance(value, dict):
-        return {name: rounded(own) for name, own in value.items()}
+        return {name: rounded(entry) for name, entry in value.items()}
     return round(value, 3) if isinstance(value, float) else value
 
 
@@ -196,6 +196,7 @@ def main() -> None:
     parser.add_argument("--growth", action="store_true", help="also measure ten times the prompts, and the length")
     parser.add_argument("--scoring", action="store_true", help="also time the scoring of ten times the samples")
     parser.add_argument("--write", action="store_true", help="only time a second `write` under a classifier (gpt2)")
+    parser.add_argument("--draft", action="store_true", help="only time a first draft that passes (granite_350m)")
     parser.add_argument("--rules", action="store_true", help="only time replies under bans and a schema (smollm2_360m)")
     parser.add_argument(
         "--collie", type=Path, metavar="FILE", help="for --rules: also time the first 16 of these tasks"
@@ -204,9 +205,15 @@ def main() -> None:
     parser.add_argument("--url", help="only time replies on this llama.cpp server (smollm2_360m)")
     parser.add_argument("--json", action="store_true", help="print one line of JSON")
     arguments = parser.parse_args()
-    of_chats = arguments.rules or arguments.long or arguments.url
+    of_chats = arguments.rules or arguments.long or arguments.url or arguments.draft
     name = arguments.model or (
-        "smollm2_360m" if of_chats else "gpt2" if arguments.usable or arguments.write else "gpt2_large"
+        "granite_350m"
+        if arguments.draft
+        else "smollm2_360m"
+        if of_chats
+        else "gpt2"
+        if arguments.usable or arguments.write
+        else "gpt2_large"
     )
     model = f"model.name='{name}'" if "/" in name else f"model={name.replace('-', '_')}"
     repeats = (
@@ -239,6 +246,7 @@ def main() -> None:
         source = str(configure(overrides).model.name)
         tune_memory()
         figures |= replies.second_write(source) if arguments.write else {}
+        figures |= replies.first_draft(source) if arguments.draft else {}
         figures |= replies.under_rules(source, arguments.collie) if arguments.rules else {}
         figures |= replies.long_reply(source) if arguments.long else {}
         figures |= replies.served(arguments.url, source) if arguments.url else {}

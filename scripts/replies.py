@@ -81,6 +81,12 @@ class Plain:
         written = self.model.generate(**inputs, do_sample=True, temperature=0.6, **options)
         return int((written[:, inputs.input_ids.shape[1] :] != end).sum())
 
+    def continued(self, text: str, length: int) -> None:
+        """Exactly `length` tokens after a text that has its chat template already."""
+        inputs = self.tokenizer(text, add_special_tokens=False, return_tensors="pt")
+        options = {"max_new_tokens": length, "min_new_tokens": length, "pad_token_id": self.tokenizer.eos_token_id}
+        self.model.generate(**inputs, do_sample=True, temperature=0.6, **options)
+
 
 def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[float, Any]:
     started = time.perf_counter()
@@ -96,13 +102,34 @@ def second_write(name: str) -> dict[str, float]:
         (timed(model.write, prompt, gloomy, max_tokens=40, seed=0), timed(plain.tokens, [prompt], 40, 40)[0])
         for prompt in ["Hello", *OPENINGS]
     ][1:]
-    ours, theirs = statistics.fmean(own[0][0] for own in turns), statistics.fmean(own[1] for own in turns)
-    tokens = statistics.fmean(len(plain.tokenizer(own[0][1].text).input_ids) for own in turns)
+    ours = statistics.fmean(seconds for (seconds, _), _ in turns)
+    theirs = statistics.fmean(seconds for _, seconds in turns)
+    tokens = statistics.fmean(reply.usage.completion_tokens for (_, reply), _ in turns)
     return {
         "write_seconds": ours,
         "write_tokens": tokens,
         "generate_seconds": theirs,
         "write_vs_generate": ours / theirs,
+    }
+
+
+def first_draft(name: str, runs: int = 5) -> dict[str, float]:
+    """A reply whose first draft keeps three rules, beside `generate` for as many tokens after the same prompt."""
+    model, plain = dabexp.Model.load(name, "cpu", "fp32"), Plain(name)
+    rules = c.forbid(["delve", "tapestry"]) & c.count("words", max=150) & c.keywords(["sea"])
+    request = "Describe the sea in three sentences."
+    # The first call of each side is not timed.
+    seed = next(seed for seed in range(50) if not model.write(request, rules, seed=seed).usage.dropped_tokens)
+    plain.tokens([request], 2)
+    ours, theirs = [], []
+    for _ in range(runs):
+        seconds, reply = timed(model.write, request, rules, seed=seed)
+        ours.append(seconds)
+        theirs.append(timed(plain.continued, reply.read, reply.usage.completion_tokens + 1)[0])
+    return {
+        "first_draft_tokens": reply.usage.completion_tokens,
+        "first_draft_seconds": statistics.median(ours),
+        "first_draft_vs_generate": statistics.median(ours) / statistics.median(theirs),
     }
 
 
@@ -113,7 +140,7 @@ def _written(model: dabexp.Model, prompts: Sequence[Any], rule: Any, length: int
 
 def _collie(path: Path) -> list[dict[str, Any]]:
     records = [Record(str(path), json.loads(line)) for line in path.read_text("utf-8").splitlines()[:16]]
-    return [{"prompt": collie.request_of(own, at), "rules": collie.rules_of(own)} for at, own in enumerate(records)]
+    return [{"prompt": collie.request_of(row, at), "rules": collie.rules_of(row)} for at, row in enumerate(records)]
 
 
 def under_rules(name: str, tasks: Path | None, length: int = 64) -> dict[str, float]:
@@ -124,11 +151,11 @@ def under_rules(name: str, tasks: Path | None, length: int = 64) -> dict[str, fl
     plain.tokens(STORIES[:1], 2)
     for load, (prompts, rule, room, singles) in loads.items():
         _written(model, STORIES[:1], c.forbid(CLICHES), 2)
-        for size, batches in ((1, [[own] for own in prompts[::3][:singles]]), (16, [prompts])):
+        for size, batches in ((1, [[prompt] for prompt in prompts[::3][:singles]]), (16, [prompts])):
             ours = [timed(_written, model, batch, rule, room) for batch in batches]
-            texts = [[own if isinstance(own, str) else own["prompt"] for own in batch] for batch in batches]
+            texts = [[row if isinstance(row, str) else row["prompt"] for row in batch] for batch in batches]
             theirs = [timed(plain.tokens, batch, length) for batch in texts]
-            rates = [sum(own[0] for own in side) / sum(own[1] for own in side) for side in (ours, theirs)]
+            rates = [sum(seconds for seconds, _ in side) / sum(tokens for _, tokens in side) for side in (ours, theirs)]
             figures |= {f"{load}_{size}_ms": 1000 * rates[0], f"{load}_{size}_vs_generate": rates[0] / rates[1]}
     return figures
 

@@ -44,6 +44,10 @@ class Sample(Method):
     def generate(self, engine: Engine, constraint: Constraint, chains: Chains) -> Samples:
         return Samples.of(self._drawn(engine, constraint, chains, 0), constraint)
 
+    def stands_for(self) -> dict[str, Any]:
+        """The masks have a version of their own, so that a change to them leaves the ids of other runs alone."""
+        return {"masks_version": 2} if self.masked else {}
+
     def draw(self, engine: Engine, chains: Chains, attempt: int) -> Drafts:
         return engine.decode(chains, sampler(chains, attempt, self.temperature, self.top_k, self.top_p, self.min_p))
 
@@ -71,7 +75,7 @@ class Prompt(Sample):
 
     def stands_for(self) -> dict[str, Any]:
         """An instruction with `{prompt}` marks its runs, as the first release read those characters as text."""
-        return {"fills_prompt": True} if "{prompt}" in str(self.instruction) else {}
+        return super().stands_for() | ({"fills_prompt": True} if "{prompt}" in str(self.instruction) else {})
 
 
 @dataclass(kw_only=True)

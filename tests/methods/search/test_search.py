@@ -71,7 +71,7 @@ def test_a_prefix_function_holds_in_every_text_even_if_it_leaves_few_tokens(mode
 def test_what_cannot_be_met_is_reported_as_missed(model, caplog, prefix):
     rows = model.generate("Hi", c.function(lambda prompt, text: False, prefix=prefix), "search", samples=2, length=4)
     assert not rows["satisfied"].any() and "2 of 2 texts missed" in caplog.text
-    assert all(len(tokens) == 4 for tokens in rows["tokens"])
+    assert all(rows["continuation"])
 
 
 def test_no_token_is_drawn_under_the_floor_however_strong_the_bias(models):

@@ -75,6 +75,7 @@ class Writer:
             if self._root is not start or not self._parts:  # some of it is streamed, or it is a miss already
                 return max([*ranked, ((0,), draft)], key=lambda pair: pair[0])[1]
             verdicts: list[Verdict] = yield [Check(part, self.chain, draft.tokens) for part in self._parts]
+            self._may_stream = False  # this draft may still be the one that is returned
             ranked.append((_ranking(self._parts, verdicts), draft))
             if all(verdict.satisfied for verdict in verdicts):
                 break
@@ -202,12 +203,13 @@ class Writer:
         if respelt := in_another_case(failure):
             return [respelt]
         found = yield from substitutions(self._repairer, failure, places[: first + 1])
-        # Cheap substitutions add up. With "and" banned, they would make a list that never ends.
-        if not (earlier := places[first].hypothesis.drop - start.drop):
-            return found
+        # Cheap substitutions add up: with "and" banned, they would make a list that never ends. So they are charged
+        # for those before them, and compete with ending the sentence. A loop may also be ended where it began.
+        earlier = places[first].hypothesis.drop - start.drop
         found = [replace(repair, drop=repair.drop + earlier, cost=repair.cost + earlier) for repair in found]
-        full_stops = endings(self._repairer, failure, places[first : first + 1])
-        return found + (yield from self._repairer.cheapest(failure, list(full_stops)))
+        ends_at = [places[first]] if earlier else []
+        ends_at += [place for place in places if place.hypothesis is start and not failure.refusing]
+        return found + (yield from self._repairer.cheapest(failure, list(endings(self._repairer, failure, ends_at))))
 
     def _take(self, restart: _Restart, repair: Repair) -> Hypothesis:
         self._repairer.bar(repair)
@@ -220,7 +222,8 @@ class Writer:
         """Gives up the rules that the best draft breaks, and lets the model finish that draft."""
         if ends := [repair for repair in restart.repairs if repair.is_clean and repair.hypothesis.ended]:
             return min(ends, key=lambda repair: repair.cost).hypothesis
-        failure = min(restart.failures, key=lambda one: (len(one.refusing), not one.is_end, one.hypothesis.drop))
+        failures = [failure for failure in restart.failures if failure.refusing] or restart.failures
+        failure = min(failures, key=lambda one: (len(one.refusing), not one.is_end, one.hypothesis.drop))
         hypothesis = failure.hypothesis
         if failure.token is None and (completed := self._completed(hypothesis)):
             return completed
