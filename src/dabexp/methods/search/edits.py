@@ -38,7 +38,7 @@ def in_another_case(failure: Failure) -> Repair | None:
         return None
     refused = at.piece(failure.token) if at.text else at.vocabulary.spell([failure.token])
     child = next(filter(None, map(at.inserting, sorted({refused.lower(), refused.upper()} - {refused}))), None)
-    return child and Repair(child.overriding(at, 0), 0, 0, is_clean=True)
+    return None if child is None else Repair(child.overriding(at, 0), 0, 0, is_clean=True)
 
 
 # A text or a part of one that is too long: it ends sooner.

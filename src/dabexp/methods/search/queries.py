@@ -137,10 +137,10 @@ class Scheduler:
 
     def _answer(self, waiting: dict[int, list[Any]]) -> dict[int, list[Any]]:
         asked = [query for queries in waiting.values() for query in queries]
-        ranks, drops, checks = ([query for query in asked if isinstance(query, kind)] for kind in (Rank, Drops, Check))
-        answers: dict[int, Any] = dict(self._verdicts(checks))
-        for start in range(0, len(ranks) + len(drops), _ROWS_AT_ONCE):
-            answers.update(self._from_model([*ranks, *drops][start : start + _ROWS_AT_ONCE]))
+        answers: dict[int, Any] = dict(self._verdicts([query for query in asked if isinstance(query, Check)]))
+        of_model = [query for query in asked if isinstance(query, Rank | Drops)]
+        for start in range(0, len(of_model), _ROWS_AT_ONCE):
+            answers.update(self._from_model(of_model[start : start + _ROWS_AT_ONCE]))
         return {number: [answers[id(query)] for query in queries] for number, queries in waiting.items()}
 
     def _from_model(self, queries: Sequence[Rank | Drops]) -> Iterator[tuple[int, Any]]:

@@ -228,8 +228,8 @@ class Writer:
         if failure.token is None and (completed := self._completed(hypothesis)):
             return completed
         if not failure.refusing and self._guards is None:  # nothing is left to give up: the model draws broken bytes
-            whole = next(node for node in hypothesis.lineage() if not node.partial)
-            return replace(whole, ended=True, truncated=self._engine.must_end)
+            last = next(node for node in hypothesis.lineage() if not node.partial)
+            return replace(last, ended=True, truncated=self._engine.must_end)
         if not failure.refusing:
             self._guards = None
         matchers = [
