@@ -66,6 +66,9 @@ class Count(UnitRule):
     def statement(self, prompt: str, keywords: Sequence[str]) -> str:
         if self.max is None and not self.min:
             return ""
+        if self.unit == "words" and self.max is not None and 0 < self.min < self.max:
+            # A small model hits a range about three times as often when it is given the middle.
+            return f"Write about {(self.min + self.max) // 2} words."
         unit = "bullet points" if self.unit == "bullets" else self.unit
         unit = unit.removesuffix("s") if (self.max or self.min) == 1 else unit
         return f"Write {bounds_in_words(self.min, self.max)} {unit}."
