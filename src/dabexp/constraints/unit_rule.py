@@ -27,7 +27,7 @@ class UnitRule(Rule):
             tag = _LANGUAGE_TAG.fullmatch(str(self.language))
             require(tag, f"{self.kind}: language={self.language!r:.40} must be a code, such as de or fr.")
             require(self._is_on_sentences, f"{self.kind}: only sentences take a language, and not {self.unit}.")
-            self.language = tag and tag[1].lower()
+            self.language = tag[1].lower() if tag else None
 
     @property
     def _is_on_sentences(self) -> bool:
