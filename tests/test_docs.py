@@ -154,7 +154,9 @@ def test_each_script_and_make_target_exists_with_its_flags(page):
 @pytest.mark.parametrize("page", PAGES)
 def test_each_command_that_is_too_long_to_run_composes(page, cli, monkeypatch):
     monkeypatch.chdir(ROOT)
-    monkeypatch.setattr(grids, "_with_keys_that_apply", lambda loader, root, jobs: jobs[:1])  # a sweep's first job will do
+    monkeypatch.setattr(
+        grids, "_with_keys_that_apply", lambda loader, root, jobs: jobs[:1]
+    )  # a sweep's first job will do
     for program, *words in commands_of(page):
         if program == "dabexp" and not runs_here(page, words) and words[0] != "write":
             code, _, err = cli(*words, "--cfg")

@@ -74,8 +74,9 @@ class Forbidden(Rule):
         named += [quoted_list(words, "or")] if 0 < len(words) <= _MAX_STATED_BANS else []
         return f"Do not use {' or '.join(named)}." if named else ""
 
-    def measure(self, chain: Chain, text: str) -> Measurement:
-        found = self._found_in(chain, text)
+    def measure_draft(self, draft: Drafts) -> Measurement:
+        (chain,) = draft.chains
+        found = self._found_in(chain, draft.texts[0])
         return Measurement(found, [], f"holds {quoted_list(found, 'and')}" if found else "holds nothing forbidden")
 
 

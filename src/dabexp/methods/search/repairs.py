@@ -54,12 +54,17 @@ class Repairer:
     def __init__(self, drafter: Drafter, token_cost: float, without: Sequence[str]) -> None:
         self.drafter, self._token_cost, self.without = drafter, token_cost, without
         self.barred: defaultdict[Prefix, set[int]] = defaultdict(set)  # tokens that led to a failure
+        self._inserted: set[tuple[Prefix, tuple[int, ...]]] = set()  # texts that were tried, by their places
         self.tokens_scored = 0  # those that went through the model to learn an insertion's cost
 
     def bar(self, repair: Repair) -> None:
         """Keeps a repair that was taken from being offered again."""
         if at := repair.hypothesis.parent:
-            self.barred[at.prefix].add(repair.hypothesis.tokens[len(at.tokens)])
+            first, *others = added = repair.hypothesis.tokens[len(at.tokens) :]
+            if others:  # another text may start with the same token
+                self._inserted.add((at.prefix, added))
+            else:
+                self.barred[at.prefix].add(first)
 
     def cheapest(self, failure: Failure, insertions: Sequence[Insertion], rounds: int = _ROUNDS) -> Asks[list[Repair]]:
         """An insertion costs at least what its first token does, so only the most promising are scored whole."""
@@ -90,14 +95,14 @@ class Repairer:
             later = sum(min(len(spelling(f" {form}")) for form in term) for term in others)
             return self.drafter.limit - len(insertion.at.tokens) - len(insertion.tokens) - later
 
-        fresh = [
-            insertion
-            for insertion in insertions
-            if insertion.tokens and (insertion.ends or insertion.tokens[0] not in self.barred[insertion.at.prefix])
-        ]
+        fresh = [insertion for insertion in insertions if insertion.tokens and not self._was_tried(insertion)]
         wanted = 1 if self.drafter.engine.must_end else _TOKENS_AFTER_TERM
         roomy = [insertion for insertion in fresh if spare(insertion) >= wanted * insertion.is_term]
         return roomy or [insertion for insertion in fresh if spare(insertion) >= 0]
+
+    def _was_tried(self, insertion: Insertion) -> bool:
+        prefix, tokens = insertion.at.prefix, insertion.tokens
+        return not insertion.ends and (tokens[0] in self.barred[prefix] or (prefix, tokens) in self._inserted)
 
     def _lower_bounds(self, failure: Failure, insertions: Sequence[Insertion]) -> Asks[list[tuple[float, Insertion]]]:
         groups: defaultdict[Hypothesis, list[Insertion]] = defaultdict(list)

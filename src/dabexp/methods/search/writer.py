@@ -154,14 +154,15 @@ class Writer:
                 return closed
         return None
 
-    def _completed(self, hypothesis: Hypothesis) -> Hypothesis | None:
-        """Back to where a grammar's shortest ending still fits, with that ending."""
+    def _completed(self, hypothesis: Hypothesis, may_miss: bool = False) -> Hypothesis | None:
+        """Back to where a grammar's shortest ending still fits, with that ending. `may_miss` lets other rules go."""
         room = self._drafter.limit
         for node in (node for node in hypothesis.lineage() if len(self._root.tokens) <= len(node.tokens)):
             if len(node.tokens) <= room and not node.partial:
                 ending = node.matcher.completion
                 closed = node.inserting(ending) if ending else node
-                if closed and closed.matcher.is_accepting and len(closed.tokens) <= self._drafter.limit:
+                is_kept = closed is not None and (closed.matcher.is_accepting or (may_miss and bool(ending)))
+                if closed and is_kept and len(closed.tokens) <= self._drafter.limit:
                     self._inserted += len(closed.tokens) - len(node.tokens)
                     closed = closed.overriding(node, 0) if ending else closed
                     return replace(closed, ended=True, truncated=self._engine.must_end)
@@ -183,6 +184,8 @@ class Writer:
         if spent > 2 * (patience + settings.steps * self._longest):  # cheap repairs that lead nowhere
             return self._miss(restart)
         restart.repairs += yield from self._repairs(failure, places, first, start)
+        limit = self._drafter.limit  # an end token needs no room
+        restart.repairs = [one for one in restart.repairs if len(one.hypothesis.tokens) - one.hypothesis.ended <= limit]
         # At an opening or within a grammar, another draft would meet the same refusal.
         is_decided = failure.backtrack.is_banned and (start is failure.hypothesis or start.matcher.in_grammar)
         is_last_try = is_decided or (spent >= patience and restart.drafts >= settings.steps)
@@ -225,7 +228,7 @@ class Writer:
         failures = [failure for failure in restart.failures if failure.refusing] or restart.failures
         failure = min(failures, key=lambda one: (len(one.refusing), not one.is_end, one.hypothesis.drop))
         hypothesis = failure.hypothesis
-        if failure.token is None and (completed := self._completed(hypothesis)):
+        if failure.token is None and (completed := self._completed(hypothesis, may_miss=True)):
             return completed
         if not failure.refusing and self._guards is None:  # nothing is left to give up: the model draws broken bytes
             last = next(node for node in hypothesis.lineage() if not node.partial)
