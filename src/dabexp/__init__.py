@@ -9,11 +9,23 @@ from dabexp.memory import limit_kernel_caches
 
 if TYPE_CHECKING:
     from dabexp import constraints
+    from dabexp.engine.tool_calls import ToolCall
     from dabexp.generation.reply import Reply
     from dabexp.model import Model
     from dabexp.processor import logits_processor
 
-__all__ = ["Model", "Reply", "Result", "UserError", "constraints", "generate", "logits_processor", "report", "run"]
+__all__ = [
+    "Model",
+    "Reply",
+    "Result",
+    "ToolCall",
+    "UserError",
+    "constraints",
+    "generate",
+    "logits_processor",
+    "report",
+    "run",
+]
 
 limit_kernel_caches()  # at import, since the program's own use of torch would fix the limits first
 
@@ -22,6 +34,8 @@ def __getattr__(name: str) -> Any:
     """Imports torch only when it is needed."""
     if name in ("Model", "Reply"):
         return getattr(importlib.import_module("dabexp.model"), name)
+    if name == "ToolCall":
+        return importlib.import_module("dabexp.engine.tool_calls").ToolCall
     if name == "logits_processor":
         return importlib.import_module("dabexp.processor").logits_processor
     if name in ("constraints", "methods", "metrics"):

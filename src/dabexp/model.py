@@ -95,7 +95,8 @@ class Model:
         """One text. For a chat model a string is the user's turn, and a last message of the assistant's is continued.
 
         It has at most `max_tokens`: by default 256, or as many as there is room for. It ends before any string of
-        `stop`. With no `seed`, two calls differ. `method` and the other settings are as for `generate`.
+        `stop`. With no `seed`, two calls differ. `tools` are functions, or definitions in OpenAI's form, that the model
+        may call. `method` and the other settings are as for `generate`.
         """
         (reply,) = self._replies([prompt], [_given(constraint)], method, write_options("write", settings))
         return reply

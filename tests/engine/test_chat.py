@@ -102,13 +102,22 @@ def test_a_message_reaches_the_model_or_is_refused(name, dropped, role):
         assert template_of(name).render(turns, True).text.count("Be brief") == 2
 
 
-def test_tool_calls_reach_the_model_or_are_refused():
-    call = ("assistant", "", '{"tool_calls": [{"function": {"name": "ring", "arguments": {"who": "<think>"}}}]}')
-    turns = (*HI, call, ("tool", "Done."), *HI)
-    assert '"ring", "arguments": {"who": "<think>"}' in template_of(GRANITE4).render(turns, True).text
-    for name in (SMOLLM3, GRANITE3):
-        with pytest.raises(UserError, match="drops the tool_calls"):
-            template_of(name).render(turns, True)
+@pytest.mark.parametrize("name", NAMES)
+def test_tool_calls_reach_the_model_with_their_tags_as_control_tokens_and_their_arguments_as_text(name):
+    call = ("assistant", "", '{"tool_calls": [{"function": {"name": "ring", "arguments": {"<think>": "<think>"}}}]}')
+    template = template_of(name)
+    plain, rendered = (template.render((*HI, turn, ("tool", "Done.")), True) for turn in (("assistant", "A"), call))
+    assert '"ring", "arguments": {"<think>": "<think>"}' in rendered.text
+    tags = tokenizer_of(name).convert_tokens_to_ids(
+        ["<|tool_call|>"] if name == GRANITE3 else ["<tool_call>", "</tool_call>"]
+    )
+    assert sorted(added_tokens_in(rendered, name)) == sorted([*added_tokens_in(plain, name), *tags])
+
+
+def test_tool_calls_are_refused_where_the_template_has_no_format_for_them():
+    call = ("assistant", "", '{"tool_calls": [{"function": {"name": "ring", "arguments": {}}}]}')
+    with pytest.raises(UserError, match="drops the tool_calls"):
+        Template(tokenizers()[0], "tiny").render((*HI, call, *HI), True)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, ClassVar, cast
 
 import torch
@@ -26,7 +26,7 @@ from dabexp.engine import Chain, Drafts, Engine
 from dabexp.engine.classifier import Reader
 from dabexp.engine.vocabulary import Vocabulary
 from dabexp.errors import require, require_positive
-from dabexp.fingerprint import Fingerprinted
+from dabexp.fingerprint import LEFT_OUT, Fingerprinted
 from dabexp.presets import Facts, shipped
 
 
@@ -87,6 +87,22 @@ class Constraint(Leaning, RequiredWords, PrefixCheck, Anchors, ABC):
         """`measure`, for a batch of one text. A constraint that reads tokens overrides this instead."""
         (chain,) = draft.chains
         return self.measure(chain, draft.texts[0].removeprefix(" "))
+
+    def parse(self, chain: Chain, text: str) -> Any:
+        """The value that a text which keeps it stands for. None if it gives texts no such meaning."""
+        return None
+
+    def shown_tools(self) -> list[dict[str, Any]]:
+        """The definitions that the chat template shows the model."""
+        return []
+
+    def adapt(self, other: "Constraint") -> "Constraint":
+        """Another part of the same combination, as it must be beside this one. Both are built."""
+        return other
+
+    def with_leaves(self, change: Callable[["Constraint"], "Constraint"]) -> "Constraint":
+        """With `change` made to each of its parts."""
+        return change(self)
 
     def preset_facts(self) -> Facts | None:
         """What picks the presets that it brings to a Python call. A plain rule brings none."""
@@ -157,11 +173,24 @@ class Combination(Fingerprinted, Constraint):
         return rest
 
     def build(self, engine: Engine, keywords: Sequence[str]) -> Constraint:
-        built = copy.copy(self)
-        built.parts = {name: part.build(engine, keywords) for name, part in self.parts.items()}
-        built.shares = list(zip((share for share, _ in self.shares), built.parts.values(), strict=True))
-        built.checks_prefixes = any(part.checks_prefixes for part in built.parts.values())
-        return built
+        parts = {name: part.build(engine, keywords) for name, part in self.parts.items()}
+        for name, built in list(parts.items()):
+            parts |= {other: part.with_leaves(built.adapt) for other, part in parts.items() if other != name}
+        return self._with_parts(parts)
+
+    def adapt(self, other: Constraint) -> Constraint:
+        return reduce(lambda adapted, part: part.adapt(adapted), self.parts.values(), other)
+
+    def with_leaves(self, change: Callable[[Constraint], Constraint]) -> Constraint:
+        return self._with_parts({name: part.with_leaves(change) for name, part in self.parts.items()})
+
+    def _with_parts(self, parts: dict[str, Constraint]) -> "Combination":
+        """Each keeps the share of the part whose place it takes."""
+        changed = copy.copy(self)
+        changed.parts = parts
+        changed.shares = list(zip((share for share, _ in self.shares), parts.values(), strict=True))
+        changed.checks_prefixes = any(part.checks_prefixes for part in parts.values())
+        return changed
 
     @cached_property
     def shares(self) -> list[tuple[float, Constraint]]:
@@ -268,19 +297,22 @@ class ConstraintSpec(Fingerprinted, Constraint):
 class Ready(ConstraintSpec):
     """Gives a kind and a weight to a constraint that has none. Its own attributes may then mean what they like."""
 
-    own: Any = None
+    constraint: Any = None
+
+    def stands_for(self) -> dict[str, Any]:
+        return {"constraint": LEFT_OUT, "own": self.constraint}  # as stored runs' ids call it
 
     def build(self, engine: Engine, keywords: Sequence[str]) -> Constraint:
-        return self.own
+        return self.constraint
 
     def capabilities(self) -> frozenset[Capability]:
-        return capabilities(self.own)
+        return capabilities(self.constraint)
 
     def statement(self, prompt: str, keywords: Sequence[str]) -> str:
-        return self.own.statement(prompt, keywords)
+        return self.constraint.statement(prompt, keywords)
 
     def preset_facts(self) -> Facts | None:
-        return None if self.own.hard else Facts(constraint=self.kind)
+        return None if self.constraint.hard else Facts(constraint=self.kind)
 
 
 def with_kind(constraint: object) -> Constraint:
@@ -289,4 +321,4 @@ def with_kind(constraint: object) -> Constraint:
         f"{constraint!r:.60} is no constraint. Make one with dabexp.constraints: classifier, keywords or function.",
     )
     given = cast(Constraint, constraint)
-    return given if given.kind else Ready(type(given).__name__, own=given)
+    return given if given.kind else Ready(type(given).__name__, constraint=given)

@@ -1,85 +1,108 @@
-"""JSON for a schema, with constraints of their own on its strings."""
+"""JSON for a schema or a Python type, with constraints of their own on its strings."""
 
-import json
+import json as stdlib_json
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import product
-from typing import Any, NamedTuple
+from typing import Any, Unpack
 
-import regex
-
-from dabexp.constraints.base import Constraint
-from dabexp.constraints.grammar import MAX_SUGGESTIONS, require_within
-from dabexp.constraints.llguidance_matcher import GrammarMatcher
-from dabexp.constraints.matcher import Backtrack, Matcher, Term
+from dabexp.arguments import checked
+from dabexp.constraints.base import Constraint, with_kind
+from dabexp.constraints.grammar import require_within
+from dabexp.constraints.json_matcher import JsonMatcher
+from dabexp.constraints.json_parser import Parser
+from dabexp.constraints.json_strings import escaped
+from dabexp.constraints.json_types import PythonType
+from dabexp.constraints.json_unescaped import reading_strings
+from dabexp.constraints.json_wording import schema_statement
+from dabexp.constraints.matcher import Matcher
+from dabexp.constraints.protocols import Measurement
 from dabexp.constraints.rule import Rule, holds, matcher_of
-from dabexp.constraints.schema import MAX_SHORTEST, Place, Schema, schema_of
+from dabexp.constraints.schema import MAX_SHORTEST, Fault, Schema, dotted, schema_of
+from dabexp.constraints.schema_shapes import Shape, shapes_of
+from dabexp.constraints.settings import Settings
 from dabexp.engine import Chain, Engine
 from dabexp.engine.vocabulary import Vocabulary
 from dabexp.errors import UserError, require
-
-MAX_NUMBER = 20  # characters
-_ESCAPED = {"n": "\n", '"': '"', "\\": "\\", "t": "\t", "r": "\r", "b": "\b", "f": "\f"}
-_RUN = regex.compile(r'[^"\\]+|.', regex.DOTALL)
-_OVERFLOW = regex.compile(r"[eE][+-]?\d{3}")
-_DIGITS = ["".join(digits) for size in (1, 2) for digits in product("0123456789", repeat=size)]
-_VALUES = (*"0123456789", "null", "true", "false", "[]", "{}", '"', "{", "[", "-")  # the soonest to end come first
 
 
 @dataclass
 class Json(Rule):
     kind: str = "json"
-    schema: Any = None  # a mapping, or a pydantic class
+    schema: Any = None  # a mapping, or a type
     fields: dict[str, Any] = field(default_factory=dict)  # constraints, by dotted path
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        place = self._schema.place
-        for path in self.fields:
-            known = f" Its keys are {', '.join(place.keys):.200}." if place.keys else ""
-            require(place.leads_to_text(str(path)), f"json: the schema has no string at {path!r:.60}.{known}")
-        require(self._shortest, f"No JSON of at most {MAX_SHORTEST:,} characters keeps the schema.")
-
-    @cached_property
-    def _shortest(self) -> str:
-        return _Writing(self._schema.matcher, {}, _Cursor(self._schema.place)).completion
-
-    @cached_property
-    def _text(self) -> str:
-        schema: Any = _holding(list(self.fields)) if self.schema is None else self.schema
         try:
-            return json.dumps(schema.model_json_schema() if self._is_class else schema, allow_nan=False)
-        except (TypeError, ValueError, RecursionError) as error:
-            raise UserError(f"json takes a schema as a dict, or a pydantic class: {error}.") from None
+            shapes = self._shapes
+        except RecursionError:
+            raise UserError("The schema's $refs lead in a circle, or too far. Write the schema out.") from None
+        if not shapes:
+            raise UserError(
+                f"No JSON keeps the schema at {dotted(shapes_of(self._schema).dead_end())}: its limits contradict "
+                f"each other, it requires itself, or it needs over {MAX_SHORTEST:,} characters. "
+                "Loosen it, or make it optional."
+            )
+        keys = list(dict.fromkeys(key for shape in shapes for key in shape.listed))
+        for path in self.fields:
+            known = f" Its keys are {', '.join(keys):.200}." if keys else ""
+            require(_leads_to_text(shapes, str(path)), f"json: the schema has no string at {path!r:.60}.{known}")
 
-    @property
-    def _is_class(self) -> bool:
-        return hasattr(self.schema, "model_json_schema")
+    @cached_property
+    def _type(self) -> PythonType | None:
+        if isinstance(self.schema, Mapping | bool | None):
+            return None
+        is_value = isinstance(self.schema, str | bytes | int | float | list | tuple)
+        is_function = callable(self.schema) and hasattr(self.schema, "__code__")  # pydantic would call it
+        require(
+            not (is_value or is_function), f"json takes a schema as a dict, or a type, and not {self.schema!r:.60}."
+        )
+        return PythonType(self.schema)
+
+    @cached_property
+    def schema_text(self) -> str:
+        stated = _holding(list(self.fields)) if self.schema is None else self.schema
+        schema = self._type.schema if self._type else stated
+        try:
+            return stdlib_json.dumps(schema, allow_nan=False)
+        except (TypeError, ValueError, RecursionError) as error:
+            raise UserError(f"The schema must be plain data, as JSON has it: {error}.") from None
 
     @property
     def _schema(self) -> Schema:
-        return schema_of(self._text)
+        return schema_of(self.schema_text)
+
+    @property
+    def _shapes(self) -> tuple[Shape, ...]:
+        return shapes_of(self._schema).top
+
+    @property
+    def _shortest(self) -> str:
+        return min((shape.shortest or "" for shape in self._shapes), key=len)
 
     @property
     def closer(self) -> str:
         """Its last character, where the schema allows only one."""
-        return {"object": "}", "array": "]"}.get(str(self._schema.root.get("type")), "")
+        types = {shape.type for shape in self._shapes}
+        return "}" if types == {"object"} else "]" if types == {"array"} else ""
 
     @property
     def unavoidable(self) -> list[str]:
         """Texts that any JSON for the schema holds."""
-        keys = self._schema.root.get("required", []) if self.closer == "}" else []
+        first, *others = self._shapes
+        keys = [key for key in first.required if self.closer == "}" and all(key in shape.required for shape in others)]
         marks = [self._shortest[0], self.closer] if self.closer else []
-        return [*marks, *(f'"{_escaped(key)}"' for key in keys), *[":", ","][: len(keys)]]
+        return [*marks, *(f'"{escaped(key)}"' for key in keys), *[":", ","][: len(keys)]]
 
     def stands_for(self) -> dict[str, Any]:
-        """As text, since the order of its keys is the order in which they are written."""
-        return {"schema": self._text}
+        """As text, since the model is shown its keys in their order."""
+        return {"schema": self.schema_text}
 
     def check(self, vocabulary: Vocabulary, length: int, keywords: Sequence[str]) -> None:
         require_within("The schema", self._shortest, vocabulary, length)
-        for leaf in (leaf for own in self.nested() for leaf in own.leaves()):
+        for leaf in (leaf for rules in self.nested() for leaf in rules.leaves()):
             leaf.check(vocabulary, length, keywords)
 
     @property
@@ -91,22 +114,79 @@ class Json(Rule):
         return list(self.fields.values())
 
     def build(self, engine: Engine, keywords: Sequence[str]) -> Constraint:
-        return replace(self, fields={path: own.build(engine, keywords) for path, own in self.fields.items()})
+        built = {path: rules.build(engine, keywords) for path, rules in self.fields.items()}
+        return replace(self, fields=built) if built else self
+
+    def adapt(self, other: Constraint) -> Constraint:
+        return reading_strings(other)
+
+    def statement(self, prompt: str, keywords: Sequence[str]) -> str:
+        lines = [] if self._is_in(prompt) else [schema_statement(self._shapes)]
+        for path, rules in self.fields.items():
+            if said := " ".join(filter(None, (leaf.statement(prompt, keywords) for leaf in rules.leaves()))):
+                lines.append(f'For "{path}": {said}')
+        return "\n".join(lines)
+
+    def _is_in(self, prompt: str) -> bool:
+        """As JSON with any indentation, or as Python prints it."""
+        schemas = [stdlib_json.loads(self.schema_text)]
+        schemas += [self.schema.model_json_schema()] if hasattr(self.schema, "model_json_schema") else []
+        forms = [
+            form
+            for schema in schemas
+            for form in (repr(schema), stdlib_json.dumps(schema), stdlib_json.dumps(schema, ensure_ascii=False))
+        ]
+        return any("".join(form.split()) in "".join(prompt.split()) for form in forms)
+
+    def syntax_fault(self, text: str) -> Fault | None:
+        """What is wrong with a text, apart from the rules of its fields."""
+        try:
+            value = stdlib_json.loads(text, parse_constant=_finite, parse_float=_finite)
+            is_any_json = self.schema is None and not self.fields
+            fault = None if is_any_json else self._schema.fault(value)
+        except (ValueError, RecursionError) as error:
+            return Fault((), f"it is no JSON: {error}")
+        return fault or (self._type.fault(text) if self._type else None)
+
+    def _fault(self, chain: Chain, text: str) -> Fault | None:
+        if fault := self.syntax_fault(text):
+            return fault
+        for path, content in _strings(stdlib_json.loads(text), "") if self.fields else ():
+            for leaf in self.fields[path].leaves() if path in self.fields else ():
+                if not holds(leaf, chain, content):
+                    found = leaf.measure(chain, content)
+                    return Fault((path,), found.summary if found else f"it misses {leaf.kind}")
+        return None
 
     def holds(self, chain: Chain, text: str) -> bool:
-        try:
-            value = json.loads(text, parse_constant=int)  # NaN is no JSON, and `int` refuses it
-            if self._is_class:
-                self.schema.model_validate_json(text)  # its validators are in no schema
-            if (self.schema is not None or self.fields) and not self._schema.takes(value):
-                return False
-        except (ValueError, RecursionError):
-            return False
-        return all(holds(self.fields[path], chain, own) for path, own in _strings(value, "") if path in self.fields)
+        return self._fault(chain, text) is None
 
-    def start(self, chain: Chain) -> Matcher:
-        starts = {path: matcher_of(own, chain) for path, own in self.fields.items()}
-        return _Writing(self._schema.matcher, starts, _Cursor(self._schema.place))
+    def measure(self, chain: Chain, text: str) -> Measurement:
+        fault = self._fault(chain, text)
+        return Measurement(fault is None, True, f"not valid, {fault}" if fault else "valid JSON")
+
+    def parse(self, chain: Chain, text: str) -> Any:
+        return self._type.parse(text) if self._type else stdlib_json.loads(text)
+
+    def start(self, chain: Chain) -> JsonMatcher:
+        fields: dict[str, Matcher] = {path: matcher_of(rules, chain) for path, rules in self.fields.items()}
+        return JsonMatcher(Parser(self._shapes, fields), self.syntax_fault)
+
+
+@checked
+def json(schema: Any = None, fields: Mapping[str, Constraint] | None = None, **settings: Unpack[Settings]) -> Json:
+    """JSON for a schema, for a type that pydantic takes, or with neither any object or array.
+
+    `fields` puts a constraint on the content of each string at a key, or at a path such as "author.name".
+    """
+    return Json(schema=schema, fields={str(path): with_kind(rule) for path, rule in (fields or {}).items()}, **settings)
+
+
+def _finite(number: str) -> float:
+    """Python reads NaN and Infinity, which are no JSON, and reads 1e999 as infinite."""
+    if not math.isfinite(value := float(number)):
+        raise ValueError(f"{number:.20} is no finite number")
+    return value
 
 
 def _holding(paths: list[str]) -> dict[str, Any]:
@@ -114,7 +194,7 @@ def _holding(paths: list[str]) -> dict[str, Any]:
     if not paths:
         return {"type": ["object", "array"]}
     steps = [str(path).partition(".") for path in paths]
-    below = {key: [rest for own, _, rest in steps if own == key and rest] for key, _, _ in steps}
+    below = {key: [rest for first, _, rest in steps if first == key and rest] for key, _, _ in steps}
     properties = {key: _holding(rests) if rests else {"type": "string"} for key, rests in below.items()}
     return {"type": "object", "properties": properties, "required": list(below), "additionalProperties": True}
 
@@ -130,194 +210,16 @@ def _strings(value: Any, path: str) -> Iterator[tuple[str, str]]:
             yield from _strings(item, f"{path}.{key}" if path else key)
 
 
-def _escaped(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)[1:-1]
-
-
-class _Open(NamedTuple):
-    """An object or an array that is not yet closed."""
-
-    place: Place
-    members: tuple[str, ...] | int  # the keys so far, or the number of the item
-
-
-class _Cursor(NamedTuple):
-    """Where a text that is JSON so far stands in its document."""
-
-    place: Place | None  # of the value that is due or being written. None where a key is
-    around: tuple[_Open, ...] = ()
-    mark: str = ""  # the last of { [ , : ] } and ". A backslash while it waits for its letter
-    quoted: bool = False
-    token: str = ""  # the string or the number so far
-    inner: Matcher | None = None  # of the field that is being written
-
-    def read(self, text: str, starts: Mapping[str, Matcher]) -> "_Cursor | None":
-        cursor: _Cursor | None = self
-        at = 0
-        while cursor and at < len(text):
-            is_plain = cursor.quoted and cursor.mark != "\\"
-            piece = found[0] if is_plain and (found := _RUN.match(text, at)) else text[at]
-            cursor, at = cursor._within(piece) if cursor.quoted else cursor._between(piece, starts), at + len(piece)
-        return cursor
-
-    def _within(self, piece: str) -> "_Cursor | None":
-        if self.mark == "\\":
-            piece = _ESCAPED[piece]
-        elif piece == "\\":
-            return self._replace(mark=piece)
-        elif piece == '"':
-            return self._closed()
-        inner = self.inner and self.inner.advance(piece)
-        return (
-            None if self.inner and not inner else _Cursor(self.place, self.around, '"', True, self.token + piece, inner)
-        )
-
-    def _closed(self) -> "_Cursor | None":
-        if self.place:
-            return _Cursor(self.place, self.around, '"') if self.inner is None or self.inner.is_accepting else None
-        (place, keys), key = self.around[-1], self.token
-        assert isinstance(keys, tuple)
-        if key in keys or (place.is_closed and key not in place.keys):
-            return None
-        return _Cursor(place.child(key), (*self.around[:-1], _Open(place, (*keys, key))), '"')
-
-    def _between(self, mark: str, starts: Mapping[str, Matcher]) -> "_Cursor | None":
-        place, around = self.place, self.around
-        if mark == '"':
-            return _Cursor(place, around, mark, True, "", starts.get(place.path) if place else None)
-        if mark in "{[" and place:
-            opened = _Open(place, () if mark == "{" else 0)
-            return _Cursor(None if mark == "{" else place.child(0), (*around, opened), mark)
-        if mark in "]}":
-            return _Cursor(around[-1].place, around[:-1], mark)
-        if mark == ",":
-            outer, members = around[-1]
-            if isinstance(members, tuple):
-                return _Cursor(None, around, mark)
-            return _Cursor(outer.child(members + 1), (*around[:-1], _Open(outer, members + 1)), mark)
-        if mark == ":" or mark.isspace():
-            return _Cursor(place, around, mark.strip() or self.mark)
-        return (
-            None if _OVERFLOW.search(self.token + mark) else _Cursor(place, around, self.mark, False, self.token + mark)
-        )
-
-
-@dataclass(frozen=True)
-class _Writing(Matcher):
-    matcher: GrammarMatcher
-    starts: Mapping[str, Matcher]  # of the fields
-    cursor: _Cursor
-
-    def advance(self, text: str) -> "_Writing | None":
-        if not (matcher := self.matcher.advance(text)) or not (cursor := self.cursor.read(text, self.starts)):
-            return None
-        state = _Writing(matcher, self.starts, cursor)
-        if cursor.mark == "\\":
-            return state if any(map(state.advance, _ESCAPED)) else None
-        if cursor.place is None and cursor.mark != "{" and cursor.around[-1].place.is_closed:
-            return state if state._keys else None
-        is_endless = not cursor.quoted and len(cursor.token) > MAX_NUMBER and text and self._may_end("")
-        return None if is_endless else state
-
-    def _may_end(self, digits: str) -> bool:
-        """Whether a number may, after these."""
-        if self.cursor.around:
-            return any(self.matcher.takes(digits + mark) for mark in ",}]")
-        return self.matcher.ends_with(digits)
-
-    def _rests(self, texts: Sequence[str]) -> list[str]:
-        """What is left to write of those strings that may stand here, with their quotes."""
-        begun = self.cursor.token if self.cursor.quoted else ""
-        opening = "" if self.cursor.quoted else '"'
-        rests = (f'{opening}{_escaped(text[len(begun) :])}"' for text in texts if text.startswith(begun))
-        return list(filter(self.matcher.takes, rests))
-
-    @cached_property
-    def _keys(self) -> list[str]:
-        """Those that the schema lists, the required first."""
-        place, keys = self.cursor.around[-1]
-        assert isinstance(keys, tuple)
-        return self._rests([key for key in dict.fromkeys([*place.required, *place.keys]) if key not in keys])
-
-    @property
-    def _listed(self) -> list[str]:
-        """The keys, or the strings of an enum, that may come next."""
-        if self.cursor.mark == "\\":
-            return []
-        return self._keys if self.cursor.place is None else self._rests(self.cursor.place.options)
-
-    @property
-    def _inner(self) -> Matcher:
-        return self.cursor.inner if self.cursor.inner and self.cursor.mark != "\\" else Matcher()
-
-    @property
-    def is_accepting(self) -> bool:
-        return self.matcher.ends_with("")
-
-    def _step(self) -> str:
-        """The next piece of a short way out."""
-        cursor, takes = self.cursor, self.matcher.takes
-        if cursor.mark == "\\":
-            return next(filter(self.advance, _ESCAPED))
-        if cursor.quoted:
-            if self._listed:
-                return self._listed[0] if cursor.place is None else min(self._listed, key=len)
-            rests = (f'{_escaped(rest)}"' for rest in (cursor.place or cursor.around[-1].place).endings)
-            return next(filter(self.advance, rests), self.matcher.characters[:1])
-        if mark := next(filter(takes, "}],:"), ""):
-            return mark
-        if cursor.place is None:
-            return self._keys[0] if self._keys else '"'
-        if cursor.token:
-            return next(filter(self._may_end, _DIGITS), self.matcher.characters[:1])
-        return next(filter(takes, _VALUES), "")
-
-    @cached_property
-    def completion(self) -> str:
-        """It writes what the fields on its way are known to need."""
-        if self.cursor.mark == "\\" and (escaped := self.advance(letter := self._step())):
-            return letter + escaped.completion
-        state: _Writing | None = _Writing(self.matcher, {}, self.cursor._replace(inner=None))
-        text, due = "", self._inner.completion
-        while state and not state.is_accepting and len(text) < MAX_SHORTEST:
-            piece = _escaped(due) if due and state.matcher.takes(_escaped(due)) else state._step()
-            was_quoted, due = state.cursor.quoted, ""
-            text, state = text + piece, state.advance(piece) if piece else None
-            place = state.cursor.place if state and state.cursor.quoted and not was_quoted else None
-            if place and (start := self.starts.get(place.path)):
-                unmet = [min(term, key=len) for term in start.unmet if term and start.completion not in term]
-                due = " ".join(filter(None, [*unmet, start.completion]))
-        return text if state and state.is_accepting else ""
-
-    def backtrack(self, refused: str) -> Backtrack:
-        content = refused.partition('"')[0]
-        if self.cursor.inner is None or "\\" in content:
-            return Backtrack()
-        is_closing = self._inner.advance(content) is not None
-        if refused and is_closing and (content == refused or self._inner.is_accepting):
-            return Backtrack()  # it is the syntax that refuses
-        found = self._inner.backtrack("" if is_closing else content)
-        return found._replace(characters=len(_escaped(self.cursor.token[-found.characters :])) * bool(found.characters))
-
-    @property
-    def unmet(self) -> tuple[Term, ...]:
-        return tuple(tuple(map(_escaped, forms)) for forms in self._inner.unmet)
-
-    @cached_property
-    def suggestions(self) -> tuple[str, ...]:
-        marks = [
-            mark for mark in ("{", "[", '"', ",", ":", "}", "]", "true", "false", "null") if self.matcher.takes(mark)
-        ]
-        others = self.matcher.characters.strip()[::-1] if self.in_grammar else ""
-        hints = [*self._listed, *map(_escaped, self._inner.suggestions), self._step()]
-        hints += ['"', *others] if self.cursor.quoted else [*marks, *others]
-        return tuple(filter(self.advance, dict.fromkeys(hints)))[:MAX_SUGGESTIONS]
-
-    @property
-    def in_grammar(self) -> bool:
-        cursor = self.cursor
-        return not (cursor.quoted and cursor.place and cursor.place.is_free) or self._inner.in_grammar
-
-    @property
-    def scorers(self) -> tuple[Any, ...]:
-        return self._inner.scorers
+def _leads_to_text(shapes: Sequence[Shape], path: str) -> bool:
+    """Whether a string may stand at a dotted path. An array on the way stands for each of its items."""
+    reached = list(shapes)
+    for shape in reached:
+        reached += [item for item in shape.child(0) if item not in reached] if shape.type == "array" else []
+    if not path:
+        return any(shape.type == "string" for shape in reached)
+    for shape in (shape for shape in reached if shape.type == "object"):
+        keys = [key for key in shape.keys if f"{path}.".startswith(f"{key}.")]
+        keys = keys or ([path.partition(".")[0]] if shape.invites_keys else [])
+        if any(_leads_to_text(shape.child(key), path[len(key) + 1 :]) for key in keys):
+            return True
+    return False

@@ -131,5 +131,5 @@ def can_write(pattern: str, text: str, in_any_case: bool = False) -> bool:
     """Whether some part of the pattern matches each character of the text."""
     pieces = {piece for piece in _PIECE.findall(pattern) if piece[0] not in "()|*+?" and not _COUNT.fullmatch(piece)}
     flags = "".join(regex.findall(r"\(\?([is]+)", pattern)) + "i" * in_any_case
-    either = regex.compile(f"(?u{flags})" + "|".join(regex.escape(own) if own in "{}" else own for own in pieces))
+    either = regex.compile(f"(?u{flags})" + "|".join(regex.escape(one) if one in "{}" else one for one in pieces))
     return all(map(either.fullmatch, set(text)))

@@ -1,6 +1,6 @@
 """Each prompt's own rules as one constraint, so that prompts with different rules share a batch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,40 +13,49 @@ from dabexp.constraints.matcher import Matcher
 from dabexp.constraints.rule import Rule, holds, matcher_of
 from dabexp.engine import Chain, Drafts, Engine
 from dabexp.engine.vocabulary import Vocabulary
-from dabexp.fingerprint import plain
+from dabexp.fingerprint import LEFT_OUT, plain
 
 
 @dataclass
 class PromptRules(Rule):
     kind: str = "rules"
-    own: dict[str, Any] = field(default_factory=dict)  # constraints, by `Chain.rules`
+    by_key: dict[str, Any] = field(default_factory=dict)  # constraints, by `Chain.rules`
 
     def stands_for(self) -> dict[str, Any]:
-        return {"own": digest(plain(list(self.own.values())))}
+        # "own" is what stored runs' ids call it.
+        return {"by_key": LEFT_OUT, "own": digest(plain(list(self.by_key.values())))}
 
     def nested(self) -> Sequence[Constraint]:
-        return list(self.own.values())
+        return list(self.by_key.values())
 
     def check(self, vocabulary: Vocabulary, length: int, keywords: Sequence[str]) -> None:
         for leaf in (leaf for rules in self.nested() for leaf in rules.leaves()):
             leaf.check(vocabulary, length, ())
 
     def build(self, engine: Engine, keywords: Sequence[str]) -> Constraint:
-        return replace(self, own={key: rules.build(engine, ()) for key, rules in self.own.items()})
+        return replace(self, by_key={key: rules.build(engine, ()) for key, rules in self.by_key.items()})
+
+    def adapt(self, other: Constraint) -> Constraint:
+        """`other` is for all prompts, so it is adapted if the rules of any prompt ask for that."""
+        adapted = (leaf.adapt(other) for rules in self.nested() for leaf in rules.leaves())
+        return next((changed for changed in adapted if changed is not other), other)
+
+    def with_leaves(self, change: Callable[[Constraint], Constraint]) -> Constraint:
+        return replace(self, by_key={key: rules.with_leaves(change) for key, rules in self.by_key.items()})
 
     def leaves_for(self, chain: Chain) -> list[Constraint]:
-        return self.own[chain.rules].leaves_for(chain) if chain.rules else []
+        return self.by_key[chain.rules].leaves_for(chain) if chain.rules else []
 
     def missed(self, chain: Chain, text: str) -> list[str]:
         """The kind of each rule that the text breaks."""
-        leaves = self.own[chain.rules].leaves() if chain.rules else []
+        leaves = self.by_key[chain.rules].leaves() if chain.rules else []
         return [leaf.kind for leaf in leaves if not holds(leaf, chain, text)]
 
     def holds(self, chain: Chain, text: str) -> bool:
         return not self.missed(chain, text)
 
     def start(self, chain: Chain) -> Matcher:
-        return matcher_of(self.own[chain.rules], chain) if chain.rules else Matcher()
+        return matcher_of(self.by_key[chain.rules], chain) if chain.rules else Matcher()
 
     def score(self, drafts: Drafts) -> Tensor:
         """1 for a text that keeps them all, and less the more it breaks."""
@@ -69,4 +78,4 @@ class PromptConstraints(PromptRules):
         return torch.cat([constraint.score(draft).float() for constraint, draft in self._by_row(drafts)])
 
     def _by_row(self, drafts: Drafts) -> list[tuple[Constraint, Drafts]]:
-        return [(self.own[chain.rules], drafts.row(row)) for row, chain in enumerate(drafts.chains)]
+        return [(self.by_key[chain.rules], drafts.row(row)) for row, chain in enumerate(drafts.chains)]

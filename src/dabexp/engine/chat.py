@@ -6,13 +6,14 @@ import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import jinja2
 import jinja2.meta
 
 from dabexp.engine.control_tokens import ControlTokens, Span
+from dabexp.engine.tool_calls import CallFormat, call_format, plain_call
 from dabexp.errors import UserError, require
 from dabexp.tasks import Turns, as_messages
 
@@ -55,6 +56,7 @@ class Template:
     name: str
     date: str = FIXED_DATE  # what a template that prints today's date is told
     options: Mapping[str, Any] = field(default_factory=dict)
+    prompts_bring_tools: bool = False  # whether `render` will be given some
 
     def __post_init__(self) -> None:
         try:
@@ -89,8 +91,27 @@ class Template:
 
     @property
     def tools_on(self) -> bool:
-        """Whether an option shows the model tools, as `{"tools": [...]}` does."""
-        return any(self.options.get(option) for option in _TOOL_OPTIONS)
+        """Whether the model is shown tools: those of a prompt, or of an option such as `{"tools": [...]}`."""
+        return self.prompts_bring_tools or any(self.options.get(option) for option in _TOOL_OPTIONS)
+
+    @cached_property
+    def call_format(self) -> CallFormat | None:
+        return call_format(self.source)
+
+    def required_call_format(self) -> CallFormat:
+        if self.call_format is None:
+            raise UserError(
+                f"The chat template of {self.name} has no tool calls, or none in a known format. Take a model that "
+                "writes JSON after <tool_call>, such as ibm-granite/granite-4.0-350m, or ask for the call with json."
+            )
+        return self.call_format
+
+    @property
+    def call_tags(self) -> dict[str, int]:
+        """The control tokens that a reply may hold as tags of a call, by their text."""
+        known = self.call_format if self.tools_on else None
+        tags = (known.opening, known.closing) if known else ()
+        return {tag: self.controls.ids[tag] for tag in tags if tag in self.controls.ids}
 
     @property
     def barred_tokens(self) -> set[int]:
@@ -113,22 +134,40 @@ class Template:
 
     # What the model reads.
 
-    def render(self, turns: Turns, reply_follows: bool, left_open: bool = False) -> Rendered:
+    def render(
+        self, turns: Turns, reply_follows: bool, left_open: bool = False, tools: Sequence[Mapping[str, Any]] = ()
+    ) -> Rendered:
         """Only the template writes control tokens: '<|im_end|>' in a message is ten characters of text.
 
         The template sees a placeholder for each such tag, so that it cannot act on one either.
         """
         placeholders = _Placeholders(self.controls.pattern)
-        messages = placeholders.hide(as_messages(turns))
+        messages = [self._with_calls(message, placeholders) for message in as_messages(turns)]
         options = {
             name: value if name == "chat_template" or name.endswith("_token") else placeholders.hide(value)
-            for name, value in self.options.items()
+            for name, value in {**self.options, **({"tools": tools} if tools else {})}.items()
         }
         options |= {"add_generation_prompt": reply_follows, "continue_final_message": left_open}
         text, typed = placeholders.restore(self._apply(messages, options))
         self._require_all_shown(turns, messages, options)
         tokens = self._encode(text, typed)
         return Rendered(text, [token for token, _ in tokens], [span for _, span in tokens])
+
+    def _with_calls(self, message: Message, placeholders: "_Placeholders") -> Message:
+        """Hidden by `placeholders`. A template that drops `tool_calls` gets them as the text that the model wrote."""
+        if "tool_calls" not in message:
+            return placeholders.hide(message)
+        try:
+            calls = list(map(plain_call, message["tool_calls"]))
+        except (TypeError, ValueError) as error:
+            raise UserError(f"A message's tool_calls must be a list of calls: {error}.") from None
+        if "tool_calls" in self.source or self.call_format is None:
+            pairs = zip(message["tool_calls"], calls, strict=True)
+            listed = [stated | ({"function": call} if "function" in stated else call) for stated, call in pairs]
+            return placeholders.hide(message | {"tool_calls": listed})
+        hidden = placeholders.hide({key: value for key, value in message.items() if key != "tool_calls"})
+        parts = hidden["content"], self.call_format.write(placeholders.hide(calls))
+        return hidden | {"content": "\n".join(filter(None, parts))}
 
     def _apply(self, messages: list[Message], options: dict[str, Any]) -> str:
         if self.prints_date:
@@ -205,7 +244,7 @@ class _Placeholders:
         if isinstance(value, str):
             return self._pattern.sub(self._stand_in, value)
         if isinstance(value, Mapping):
-            return {key: self.hide(item) for key, item in value.items()}
+            return {self.hide(key): self.hide(item) for key, item in value.items()}
         if isinstance(value, Sequence):
             return [self.hide(item) for item in value]
         return value

@@ -55,14 +55,18 @@ class Vocabulary:
 
     def encode(self, text: str) -> list[int]:
         """Text as text: '<|endoftext|>' in a prompt is thirteen characters."""
-        return [token for token, _ in self.template.controls.encode_as_text(text)]
+        return self.template.controls.text_ids(text)
 
     def context(self, prompt: str, history: Turns = ()) -> list[int]:
         """What the model reads before it writes."""
         if not self.chat:
             return self.tokenizer(prompt, split_special_tokens=True, verbose=False).input_ids or [self.start_token]
-        system = (("system", self.system),) if self.system and all(turn[0] != "system" for turn in history) else ()
-        return self.template.render((*system, *history, (self.speaker, prompt)), self.replies, not self.replies).ids
+        return self.conversation((*history, (self.speaker, prompt)))
+
+    def conversation(self, turns: Turns, tools: Sequence[Mapping[str, Any]] = ()) -> list[int]:
+        """The same for a chat, whose template shows the model any `tools`."""
+        system = (("system", self.system),) if self.system and all(turn[0] != "system" for turn in turns) else ()
+        return self.template.render((*system, *turns), self.replies, not self.replies, tools).ids
 
     def spell(self, tokens: Sequence[int]) -> str:
         """The characters that these tokens add to a text."""
@@ -118,6 +122,10 @@ class Vocabulary:
 
     def _spelling(self, text: str) -> tuple[int, ...]:
         """The tokens that add just this text. Some tokenizers put a space before any, but not after another token."""
+        for tag, token in self.template.call_tags.items():
+            if tag in text:
+                before, _, after = text.partition(tag)
+                return (*self._spelling(before), token, *self._spelling(after))
         for lead in ("", "a", "\n"):
             tokens = self.encode(lead + text)[len(self.encode(lead)) :]
             if self.spell(tokens) == text:

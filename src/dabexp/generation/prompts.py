@@ -70,7 +70,8 @@ def _merged(requests: list[Request]) -> list[Request]:
     groups: dict[object, list[Request]] = defaultdict(list)
     for number, request in enumerate(requests):
         decoding, vocabulary = request.decoding, request.vocabulary
-        shared = repr(request.method), request.cue, decoding.repetition_penalty, vocabulary.chat, vocabulary.speaker
+        layout = vocabulary.chat, vocabulary.speaker, vocabulary.template.tools_on
+        shared = repr(request.method), request.cue, decoding.repetition_penalty, layout
         groups[shared if request.method.keeps_rules else number].append(request)
     return [group[0] if len(group) == 1 else _as_one(group) for group in groups.values()]
 
@@ -80,7 +81,7 @@ def _as_one(requests: list[Request]) -> Request:
     return replace(
         requests[0],
         units=[replace(unit, rules=name) for name, request in named.items() for unit in request.units],
-        constraint=PromptConstraints(own={name: request.constraint for name, request in named.items()}),
+        constraint=PromptConstraints(by_key={name: request.constraint for name, request in named.items()}),
         rooms={unit.key: request.budget(unit) for request in requests for unit in request.units},
     )
 

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from dabexp.constraints import Measurement
+from dabexp.constraints.tools import Tools
 from dabexp.engine import Drafts
+from dabexp.engine.tool_calls import ToolCall
 from dabexp.generation.batches import Batch
 from dabexp.methods import Samples
 
@@ -41,11 +43,23 @@ class Reply:
     forced: list[tuple[int, int]]  # the spans of `text` where a rule overrode the model
     usage: Usage
     read: str  # all that the model read before it wrote
+    parsed: Any = None  # under `json`, the value. None unless the text is whole and valid
+    tool_calls: list[ToolCall] = field(default_factory=list)  # empty unless the text is whole and its calls valid
+    content: str = ""  # the text without those calls
 
     @property
     def ended(self) -> bool:
         """Whether it ended by itself or at a stop string."""
         return self.finish_reason == "stop"
+
+    @property
+    def message(self) -> dict[str, Any]:
+        """The assistant's turn, in OpenAI's form, to append to a conversation."""
+        calls = [
+            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments_json}}
+            for call in self.tool_calls
+        ]
+        return {"role": "assistant", "content": self.content} | ({"tool_calls": calls} if calls else {})
 
     def __str__(self) -> str:
         return self.text
@@ -82,6 +96,10 @@ def _replies(batch: Batch, samples: Samples) -> list[Reply]:
         text, checks = chain.shown(drafts.texts[row]), _checks(batch, drafts.row(row))
         hidden = len(drafts.texts[row]) - len(text)  # the white space in front
         spans = [(max(start - hidden, 0), min(end - hidden, len(text))) for start, end in samples.forced[row]]
+        # What the limit on tokens shaped may hold made-up values, so it is not read.
+        parts = zip(batch.constraint.leaves_for(chain), checks, strict=True)
+        met = [part for part, check in parts if check.satisfied and ended[row]]
+        content, calls = next((part.calls(chain, text) for part in met if isinstance(part, Tools)), (text, []))
         kept, thought = len(written[row]), len(chain.thought)
         replies.append(
             Reply(
@@ -92,6 +110,9 @@ def _replies(batch: Batch, samples: Samples) -> list[Reply]:
                 forced=[(start, end) for start, end in spans if start < end],
                 usage=Usage(len(chain.context) - thought, kept + thought, max(drawn[row], kept) + thought),
                 read=batch.engine.vocabulary.tokenizer.decode(chain.context, clean_up_tokenization_spaces=False),
+                parsed=next((value for part in met if (value := part.parse(chain, text)) is not None), None),
+                tool_calls=calls,
+                content=content if calls else text,
             )
         )
     return replies

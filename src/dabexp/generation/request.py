@@ -80,7 +80,7 @@ class Request:
             keywords=unit.keywords,
             preamble=filled(self.preamble, unit.keywords),
         )
-        cue = self.cue if self.vocabulary.speaker == "user" else Cue()  # a prefill itself takes no cue
+        cue = self.cue if self._is_users(unit) else Cue()  # a prefill or a tool's result itself takes no cue
         return [
             replace(
                 chain,
@@ -96,9 +96,7 @@ class Request:
 
     def statements(self, unit: Unit) -> str:
         """Its rules in words, if the model is told them."""
-        if not self.cue.tells_rules or unit.key in self.refused:
-            return ""
-        parts = self.constraint.leaves_for(Chain(unit.prompt, (), (), 0, 0, rules=unit.rules))
+        parts = self._parts(unit) if self.cue.tells_rules else []
         sentences = [part.statement(self._asked(unit), unit.keywords) for part in parts]
         return " ".join(dict.fromkeys(filter(None, sentences)))
 
@@ -112,13 +110,30 @@ class Request:
     def _context(self, unit: Unit, line: str, statements: str) -> list[int]:
         instructed = self.method.model_input(self._asked(unit), unit.keywords)
         asked = filled(self.preamble, unit.keywords) + self.cue.applied(line, statements, instructed, unit.keywords)
-        if self.vocabulary.speaker == "user":
+        if not self.vocabulary.chat:
             return self.vocabulary.context(asked, unit.history)
-        return self.vocabulary.context(unit.prompt, _with_user_turn(unit.history, asked))
+        if self._is_users(unit):
+            turns = (*unit.history, ("user", asked))
+        else:
+            role, fields = ("assistant", ()) if unit.tool_result is None else ("tool", unit.tool_result)
+            turns = (*_with_user_turn(unit.history, asked), (role, unit.prompt, *fields))
+        return self.vocabulary.conversation(turns, self.tools(unit))
+
+    def tools(self, unit: Unit) -> list[dict[str, Any]]:
+        """The definitions that the chat template shows with it."""
+        return [tool for part in self._parts(unit) for tool in part.shown_tools()]
+
+    def _parts(self, unit: Unit) -> list[Constraint]:
+        chain = Chain(unit.prompt, (), (), 0, 0, rules=unit.rules)
+        return [] if unit.key in self.refused else self.constraint.leaves_for(chain)
+
+    def _is_users(self, unit: Unit) -> bool:
+        """Whether the user wrote its prompt, which may also be a tool's result or the start of a reply."""
+        return self.vocabulary.speaker == "user" and unit.tool_result is None
 
     def _asked(self, unit: Unit) -> str:
-        """What the user wrote last. It is the prompt, unless that is the start of the assistant's reply."""
-        if self.vocabulary.speaker == "user":
+        """What the user wrote last."""
+        if self._is_users(unit):
             return unit.prompt
         return next((turn[1] for turn in reversed(unit.history) if turn[0] == "user"), "")
 
@@ -154,6 +169,7 @@ class Request:
                 f"{method.called} needs the model's {method.uses}, which a server hides. Try search."
             )
         self.require_fit()
+        self.vocabulary.template.prompts_bring_tools = any(map(self.tools, self.units))
         for unit in self.units:
             self._check_conversation(unit)
         used = {unit.key: len(self.context(unit)) for unit in self.units}

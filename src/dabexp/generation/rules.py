@@ -55,7 +55,7 @@ def with_rules(
         )
         return constraint, refused
     others = [part for part in constraint.leaves() if part.kind not in (PromptRules.kind, Unconstrained.kind)]
-    return joined([*others, *shared, *([PromptRules(own=by_prompt)] if by_prompt else [])]), refused
+    return joined([*others, *shared, *([PromptRules(by_key=by_prompt)] if by_prompt else [])]), refused
 
 
 def _rules_of(unit: Unit, shared: list[Constraint], vocabulary: Vocabulary, length: int) -> Constraint:

@@ -10,10 +10,11 @@ from typing import Any, Literal, TypedDict
 
 from dabexp.arguments import as_python, require_types
 from dabexp.checkpoints import Checkpoint, Served
-from dabexp.constraints.base import Combination, Constraint
+from dabexp.constraints.base import Combination, Constraint, Unconstrained
 from dabexp.constraints.classifier import Classification
 from dabexp.constraints.keywords import Keywords
 from dabexp.constraints.occurrences import Forbidden
+from dabexp.constraints.tools import tools
 from dabexp.engine import Decoding
 from dabexp.engine.vocabulary import Vocabulary
 from dabexp.errors import require, require_choice, require_positive, require_range
@@ -49,6 +50,8 @@ class WriteSettings(Settings, total=False):
     max_tokens: int | None
     temperature: float | None
     stop: str | Sequence[str] | None
+    tools: Sequence[Any] | None
+    tool_choice: str | Mapping[str, Any] | None
 
 
 class GenerateSettings(Settings, total=False):
@@ -72,6 +75,7 @@ class Options:
     is_reply: bool = False  # a reply ends by itself, and is shown without a space in front
     speaker: str = "user"  # who wrote the prompt: the assistant's own message is continued
     stop_strings: Sequence[str] = ()
+    tools: Constraint | None = None  # it joins the constraint of each prompt
     temperature: float | None = None
     seed: int = 0
     chat: bool | None = None
@@ -111,6 +115,9 @@ class Options:
 def write_options(call: str, settings: Mapping[str, Any], samples: int = 1) -> Options:
     """For `write`, `stream` and `batch`."""
     stated = _stated(call, WriteSettings, settings)
+    listed, choice = stated.pop("tools", []), stated.pop("tool_choice", "auto")
+    require(listed or choice in ("auto", "none"), f"tool_choice={choice!r:.60} needs tools.")
+    stated["tools"] = tools(listed, choice) if listed else None
     stop = stated.pop("stop", [])
     strings = [stop] if isinstance(stop, str) else list(stop)
     require(all(one and isinstance(one, str) for one in strings), f"stop={stop!r:.60} must be strings, none empty.")
@@ -135,6 +142,8 @@ def build_request(
     model: Checkpoint, units: list[Unit], constraint: Constraint, method: ChosenMethod | None, options: Options
 ) -> Request:
     """It is not yet checked."""
+    if options.tools:
+        constraint = options.tools if isinstance(constraint, Unconstrained) else constraint & options.tools
     facts = facts_for(model, constraint, options)
     name = _method_name(method, constraint, model)
     presets = resolve(name, facts)

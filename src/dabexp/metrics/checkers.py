@@ -16,6 +16,7 @@ from referencing import Registry
 
 from dabexp.errors import UserError
 from dabexp.metrics.base import Builders, Scene, Text, TextMetric, Values
+from dabexp.metrics.extraction import lenient_value
 from dabexp.metrics.kind import kinds_of
 from dabexp.tasks.collie import POSITIONS
 
@@ -30,7 +31,7 @@ class Checked(TextMetric):
     def __init__(self, suite: str, rows: Sequence[str]) -> None:
         super().__init__(None, suite)
         self._passes, self._rows = _CHECKERS[suite], rows
-        for module in _NEEDED[suite]:
+        for module in _NEEDED.get(suite, ()):
             _require(module)
 
     @classmethod
@@ -126,5 +127,22 @@ def passes_schema(row: Row, text: str) -> bool:
     )
 
 
-_CHECKERS = {"ifeval": passes_ifeval, "collie": passes_collie, "schemas": passes_schema}
-_NEEDED = {"ifeval": ("nltk", "langdetect", "lm_eval.tasks.ifeval.utils"), "collie": ("nltk",), "schemas": ()}
+def passes_extraction(row: Row, text: str) -> bool:
+    """Whether what a lenient parser finds is valid. With tools, so is a reply that tries no call."""
+    value = lenient_value(row, text)
+    if "tools" not in row:
+        return passes_schema(row, json.dumps(value))
+    schemas = {tool["function"]["name"]: tool["function"].get("parameters", {}) for tool in row["tools"]}
+    return len(value) >= text.count("<tool_call>") and all(
+        passes_schema({"schema": schemas.get(str(call["name"]), False)}, json.dumps(call["arguments"]))
+        for call in value
+    )
+
+
+_CHECKERS = {
+    "ifeval": passes_ifeval,
+    "collie": passes_collie,
+    "schemas": passes_schema,
+    "extraction": passes_extraction,
+}
+_NEEDED = {"ifeval": ("nltk", "langdetect", "lm_eval.tasks.ifeval.utils"), "collie": ("nltk",)}

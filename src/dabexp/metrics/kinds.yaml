@@ -30,6 +30,22 @@ read_passing_junk:
   order: 4
   share: true
   about: The share of texts that keep their rules, and that blind readers found to be junk.
+wholly_right:
+  title: Wholly right
+  order: 4
+  control: -2
+  independent: true
+  share: true
+  about: The share of replies whose value, or whose calls, are the known answer in every field.
+right_fields:
+  title: Right fields
+  order: 4
+  about: The share of a reply's fields that are right. A missing field and a made-up one each count as wrong.
+right_tool:
+  title: Right tool
+  order: 4
+  share: true
+  about: Of the prompts with tools, the share whose reply calls just the right ones.
 passes:
   title: Passes
   order: 5

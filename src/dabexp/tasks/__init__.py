@@ -42,7 +42,7 @@ class TaskConfig:
     description: str | None = None  # what the text should be about or like
     rules: Any = None  # a file of rules for every prompt, or the rules themselves
     skip_refused: bool | None = None  # whether a prompt whose own rules are refused is left out, with a warning
-    suite: str | None = None  # whose published rows the prompts are: ifeval, collie or schemas
+    suite: str | None = None  # whose published rows the prompts are: ifeval, collie, schemas or extraction
     languages: bool | None = None  # IFEval's: whether to keep the prompts that ask for a language
     subjects: bool | None = None  # COLLIE's: whether the model reads a subject in place of the rule
 
@@ -59,7 +59,7 @@ class TaskConfig:
         require_choice("task.forms", self.forms, ["exact", "inflected"])
         require_choice("task.require", self.require, ["any", "all"])
         require_choice("task.match", self.match, ["word", "substring"])
-        require_choice("task.suite", self.suite, [None, "ifeval", "collie", "schemas"])
+        require_choice("task.suite", self.suite, [None, "ifeval", "collie", "schemas", "extraction"])
 
 
 Turns = tuple[tuple[str, ...], ...]  # each one's role, its content, and any further fields as JSON
@@ -87,10 +87,12 @@ class Unit:
     references: tuple[str, ...] = ()  # what people wrote for it
     rules: str = ""  # those of its row, as JSON
     published: str = ""  # what its suite's checker reads of its row, as JSON
+    tool_result: tuple[str, ...] | None = None  # if the prompt is a tool's result: any other fields of its turn
 
     @property
     def messages(self) -> list[dict[str, Any]]:
-        return as_messages((*self.history, ("user", self.prompt)))
+        last = ("user", self.prompt) if self.tool_result is None else ("tool", self.prompt, *self.tool_result)
+        return as_messages((*self.history, last))
 
     @property
     def key(self) -> tuple[int, str | None]:

@@ -38,11 +38,17 @@ def read_prompt(record: Record, column: str) -> dict[str, Any]:
     )
     turns = [Record(f"{record.where}, message {number}", message) for number, message in enumerate(messages, start=1)]
     *history, (role, prompt, *other_fields) = map(_turn, turns)
-    require(role == "user", f"{record.where}: a conversation must end with a message of the role user, not {role}.")
+    unit = {"prompt": prompt, "where": record.where, "history": tuple(history), "is_conversation": True}
+    if role == "tool" and history:  # it is the result of a call
+        return unit | {"tool_result": tuple(other_fields)}
+    require(
+        role == "user",
+        f"{record.where}: a conversation must end with a message of the role user, not {role}.",
+    )
     require(
         not other_fields, f"{record.where}: the last message can hold only text. Follow a tool call with its result."
     )
-    return {"prompt": prompt, "where": record.where, "history": tuple(history), "is_conversation": True}
+    return unit
 
 
 def _turn(message: Record) -> tuple[str, ...]:

@@ -25,9 +25,20 @@ def read_rules(record: Record, task: TaskConfig) -> dict[str, Any]:
     if task.suite == "schemas":
         published = {"schema": _schema(record)}
         return {"rules": _as_json({"json": published}, record), "published": json.dumps(published)}
+    if task.suite == "extraction":
+        return _with_known_answer(record)
     rules = (ifeval if task.suite == "ifeval" else collie).rules_of(record)
     published = {column: record.value(column) for column in _PUBLISHED[task.suite]}
     return {"rules": _as_json(rules, record), "published": json.dumps(published)}
+
+
+def _with_known_answer(record: Record) -> dict[str, Any]:
+    """For a row with an `answer`, and either a `schema` or `tools`."""
+    stated = (
+        {"tools": _structured(record, "tools", is_json=True)} if record.has("tools") else {"schema": _schema(record)}
+    )
+    rules = stated if "tools" in stated else {"json": stated}
+    return {"rules": _as_json(rules, record), "published": json.dumps(stated | {"answer": record.value("answer")})}
 
 
 def with_request(record: Record, task: TaskConfig, number: int) -> Record:

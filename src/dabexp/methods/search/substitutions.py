@@ -1,66 +1,152 @@
 """Repairs for a banned span, or for a token that a grammar refuses: something else takes its place."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
+from os.path import commonprefix
 
 from dabexp.constraints.matcher import AllOf
-from dabexp.methods.search.failures import Failure, Place
+from dabexp.constraints.strictness import strict
+from dabexp.engine.vocabulary import BROKEN
+from dabexp.methods.search.failures import Failure, Place, places_of
 from dabexp.methods.search.hypothesis import Hypothesis
-from dabexp.methods.search.queries import Asks
+from dabexp.methods.search.options import likeliest_option
+from dabexp.methods.search.queries import Asks, Candidates
 from dabexp.methods.search.repairs import Insertion, Repair, Repairer
 
-_OPTION_ROUNDS = 16  # of scoring among the options of a grammar, where the best one is the answer
 _SHORTEST_CLAUSE = 40  # characters between a comma and one that is put in
 _MOST_TRIED = 4096  # tokens, where a rule refuses all the likely ones
+_MOST_PARTIAL = 8  # tokens in a row that end inside a character
+_MOST_MARKS = 3  # tokens that lead from one value to the next: a comma, a line break, an indent
 
 
 def substitutions(repairer: Repairer, failure: Failure, places: Sequence[Place]) -> Asks[list[Repair]]:
-    """At the last place. If nothing will do there, at the one before."""
-    for place in (place for place in reversed(places) if not place.hypothesis.partial):
-        if found := (yield from _substitutions_at(repairer, failure, place)):
-            return found
+    """At the last place, where the fault starts. If nothing will do there, at the nearest other one."""
+    if character := (yield from _whole_character(repairer, failure)):
+        return [character]
+    is_syntax = _refusing(failure, failure.hypothesis).in_grammar
+    if is_syntax and failure.token is None:  # no ending fits the limit, and another token would not change that
+        return []
+    later = places_of(failure, places[-1].hypothesis)[1:] if is_syntax else []
+    found = (yield from _sooner_close(repairer, failure, places)) if is_syntax else []
+    for place in (places[-1], *reversed(later), *reversed(places[:-1])):
+        if not place.hypothesis.partial:
+            substitute = _in_grammar if place.hypothesis.matcher.in_grammar else _in_prose
+            if found := found + (yield from substitute(repairer, failure, place)):
+                break
+    return found
+
+
+def _refusing(failure: Failure, at: Hypothesis) -> AllOf:
+    return AllOf([at.matcher.matchers[index] for index in failure.refusing])
+
+
+def _whole_character(repairer: Repairer, failure: Failure) -> Asks[Repair | None]:
+    """A grammar cannot judge the first bytes of a character. So the model finishes it, and is not overridden."""
+    last, drafter = failure.hypothesis, repairer.drafter
+    if failure.token is None or not last.piece(failure.token).endswith(BROKEN):
+        return None
+    tokens, prefix = [*last.partial, failure.token], last.prefix.then(failure.token)
+    while (text := last.vocabulary.spell(tokens)).endswith(BROKEN) and len(tokens) < _MOST_PARTIAL:
+        (candidates,) = yield [drafter.rank(replace(last, prefix=prefix))]
+        tokens.append(candidates.tokens[drafter.sample(candidates, range(len(candidates.tokens)))])
+        prefix = prefix.then(tokens[-1])
+        drafter.count(tokens[-1])
+    at = next(node for node in last.lineage() if not node.partial)
+    child = None if BROKEN in text or tokens[-1] in at.vocabulary.end_tokens else at.inserting(text)
+    return Repair(child, 0, 0, is_clean=True) if child and len(child.tokens) <= drafter.limit else None
+
+
+# In a grammar.
+
+
+def _in_grammar(repairer: Repairer, failure: Failure, place: Place) -> Asks[list[Repair]]:
+    """The model's likeliest token that fits, as it has its own way to lay out marks, or else a whole option."""
+    at, barred = place.hypothesis, repairer.barred[place.hypothesis.prefix]
+    texts = _open_suggestions(failure, at)
+    options = [text for text in texts if len(text) > 1 or not text.isascii()]
+    if place.next_token is not None and not _begins_any(options, at, place.next_token):
+        barred.add(place.next_token)
+    steered, is_syntax = strict(at.matcher), _refusing(failure, failure.hypothesis).in_grammar
+
+    def fits(token: int) -> bool:
+        piece = at.piece(token)
+        if token in barred or (piece and steered.advance(piece) is None) or not at.then(token):
+            return False
+        # The first token of an option would look cheaper than all of it.
+        return not _begins_any(options, at, token) and (is_syntax or not _dodges(at, place.following, piece))
+
+    (candidates,) = yield [repairer.drafter.rank(at)]
+    found = _likeliest_token(repairer, failure, at, candidates, fits)
+    if not found and at.matcher.is_accepting:
+        found = yield from repairer.cheapest(failure, [Insertion(at, "", ends=True, is_clean=True)], rounds=1)
+    bound = min((repair.drop for repair in found), default=float("inf"))
+    if option := (yield from likeliest_option(repairer, at, options if found else texts, bound)):
+        found.append(repairer.repair(failure, at, *option, is_clean=True))
+    return found or (yield from _any_token(repairer, failure, at, fits))
+
+
+def _open_suggestions(failure: Failure, at: Hypothesis) -> list[str]:
+    """Without one that the draft wrote here in full and went on from, as that led to the failure."""
+    texts = list(dict.fromkeys(text.rstrip(" ") or text for text in at.matcher.suggestions))
+    drafted = failure.hypothesis.text[len(at.text) :].removeprefix("" if at.text else " ")
+    is_halfway = any(text.startswith(drafted) and text != drafted for text in texts)
+    written = "" if is_halfway else max((text for text in texts if drafted.startswith(text)), key=len, default="")
+    return [text for text in texts if text != written]
+
+
+def _begins_any(texts: Sequence[str], at: Hypothesis, token: int) -> bool:
+    piece = at.piece(token) if at.text else at.piece(token).removeprefix(" ")
+    start = piece.removesuffix(BROKEN)
+    if start != piece:
+        return any(text.startswith(start) and not text[len(start) :][:1].isascii() for text in texts)
+    return bool(piece) and any(text.startswith(piece) and text != piece for text in texts)
+
+
+def _sooner_close(repairer: Repairer, failure: Failure, places: Sequence[Place]) -> Asks[list[Repair]]:
+    """Where the fault is in a part that the draft need not have opened, such as one more key, it can go without."""
+    for place in reversed(places[-1 - _MOST_MARKS : -1]):
+        at = place.hypothesis
+        if at.partial or any(map(str.isalnum, place.following)) or not (ending := at.matcher.completion):
+            break
+        if not ending.startswith(drafted := "".join(place.following.split())):
+            (candidates,) = yield [repairer.drafter.rank(at)]
+            shared = len(commonprefix([drafted, ending]))  # noqa: RUF071 - of texts
+            return _likeliest_token(repairer, failure, at, candidates, partial(_closes, repairer, at, shared))
     return []
 
 
-def _substitutions_at(repairer: Repairer, failure: Failure, place: Place) -> Asks[list[Repair]]:
+def _closes(repairer: Repairer, at: Hypothesis, shared: int, token: int) -> bool:
+    """Whether a token keeps to the shortest ending, or follows it for more than `shared` characters."""
+    marks, ending = "".join(at.piece(token).split()), at.matcher.completion
+    is_on_way = bool(marks) and (ending.startswith(marks) or marks.startswith(ending[: shared + 1]))
+    return is_on_way and token not in repairer.barred[at.prefix] and at.then(token) is not None
+
+
+# In prose.
+
+
+def _in_prose(repairer: Repairer, failure: Failure, place: Place) -> Asks[list[Repair]]:
     at, barred = place.hypothesis, repairer.barred[place.hypothesis.prefix]
-    texts = [text for text in _suggestions(failure, place) if at.inserting(text) or at.inserting(f" {text}")]
-    texts = [text if at.inserting(text) else f" {text}" for text in texts]
+    suggested = dict.fromkeys(text.rstrip(" ") or text for text in _refusing(failure, at).suggestions)
+    texts = [spelt for text in suggested if (spelt := next(filter(at.inserting, (text, f" {text}")), None))]
     if not any(text.startswith(place.following.lstrip(" " * (not at.text))) for text in texts if place.following):
         barred.update([] if place.next_token is None else [place.next_token])
     insertions = [Insertion(at, text, is_clean=True) for text in texts]
     insertions = [insertion for insertion in insertions if insertion.tokens[0] not in barred]
-    if failure.is_end and not at.matcher.in_grammar and (ending := at.matcher.completion):
+    if failure.is_end and (ending := at.matcher.completion):
         insertions.append(Insertion(at, ending, ends=True, is_clean=True))
 
     def fits(token: int) -> bool:
-        if token in barred or not at.then(token):
+        if token in barred or not at.then(token) or _begins_any(texts, at, token):
             return False
-        piece = at.piece(token) if at.text else at.piece(token).removeprefix(" ")
-        # The first token of a suggested text would look cheaper than all of it.
-        is_part = piece and any(text.startswith(piece) and text != piece for text in texts)
-        return not is_part and (at.matcher.in_grammar or not _dodges(at, place.following, piece))
+        return not _dodges(at, place.following, at.piece(token) if at.text else at.piece(token).removeprefix(" "))
 
     (candidates,) = yield [repairer.drafter.rank(at)]
-    allowed = [index for index, token in enumerate(candidates.tokens) if fits(token)]
-    found = yield from repairer.cheapest(failure, insertions, _OPTION_ROUNDS if at.matcher.in_grammar else 1)
-    if not allowed and not found:
-        (candidates,) = yield [replace(repairer.drafter.rank(at), count=None)]
-        tried = islice(_may_open(at, candidates.tokens), _MOST_TRIED)
-        allowed = list(islice((index for index in tried if fits(candidates.tokens[index])), 1))
-    if allowed and (child := at.then(candidates.tokens[repairer.drafter.sample(candidates, allowed)])):
-        found.append(repairer.repair(failure, at, child, min(map(candidates.drop, allowed)), is_clean=True))
-    return found
-
-
-def _suggestions(failure: Failure, place: Place) -> list[str]:
-    """The matchers' own, and the refused text in another case, for a rule such as "no capitals"."""
-    matcher, refused = place.hypothesis.matcher, place.following
-    concerned = matcher if matcher.in_grammar else AllOf([matcher.matchers[at] for at in failure.refusing])
-    may_respell = not failure.backtrack.characters and not matcher.in_grammar and place.hypothesis.text
-    respelt = {refused.lower(), refused.upper()} - {refused} if may_respell else set()
-    return list(dict.fromkeys([*(text.rstrip(" ") or text for text in concerned.suggestions), *sorted(respelt)]))
+    found = yield from repairer.cheapest(failure, insertions, rounds=1)
+    found += _likeliest_token(repairer, failure, at, candidates, fits)
+    return found or (yield from _any_token(repairer, failure, at, fits))
 
 
 def _dodges(at: Hypothesis, wanted: str, piece: str) -> bool:
@@ -70,12 +156,31 @@ def _dodges(at: Hypothesis, wanted: str, piece: str) -> bool:
     return is_glued or (bool(wanted.strip()) and stalls)
 
 
+# One token.
+
+
+def _likeliest_token(
+    repairer: Repairer, failure: Failure, at: Hypothesis, candidates: Candidates, fits: Callable[[int], bool]
+) -> list[Repair]:
+    """One that fits, drawn from the candidates as the model would draw."""
+    allowed = [index for index, token in enumerate(candidates.tokens) if fits(token)]
+    child = at.then(candidates.tokens[repairer.drafter.sample(candidates, allowed)]) if allowed else None
+    return [repairer.repair(failure, at, child, min(map(candidates.drop, allowed)), is_clean=True)] if child else []
+
+
+def _any_token(repairer: Repairer, failure: Failure, at: Hypothesis, fits: Callable[[int], bool]) -> Asks[list[Repair]]:
+    """The first of the whole vocabulary that fits."""
+    (candidates,) = yield [replace(repairer.drafter.rank(at), count=None)]
+    first = next(filter(fits, islice(_may_open(at, candidates.tokens), _MOST_TRIED)), None)
+    return _likeliest_token(repairer, failure, at, candidates, lambda token: token == first)
+
+
 def _may_open(at: Hypothesis, tokens: Sequence[int]) -> Iterator[int]:
-    """The indices of the tokens whose first character the rules take. That spares them most of a vocabulary."""
+    """The tokens whose first character the rules take. That spares them most of a vocabulary."""
     verdicts: dict[str, bool] = {}
-    for index, token in enumerate(tokens):
+    for token in tokens:
         first = at.piece(token)[:1]
         if first not in verdicts:
             verdicts[first] = at.matcher.advance(first) is not None
         if verdicts[first]:
-            yield index
+            yield token

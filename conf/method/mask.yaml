@@ -1,0 +1,3 @@
+_target_: dabexp.methods.mask.Mask
+_presets_: mask
+name: mask

@@ -1,0 +1,2 @@
+- when: {profile: paper}
+  set: {logit_scale: paper}
