@@ -11,7 +11,6 @@ from llguidance import LLMatcher, LLTokenizer
 from dabexp.constraints import Constraint
 from dabexp.constraints.json import Json
 from dabexp.constraints.matcher import AllOf
-from dabexp.constraints.prompted import PromptRules
 from dabexp.constraints.tools import Tools
 from dabexp.engine import Chain, Chains, Engine
 from dabexp.engine.tool_calls import CallFormat
@@ -29,6 +28,8 @@ _JSON_OPTIONS = {"x-guidance": {"whitespace_pattern": r"[ \n\t]{1,24}"}}
 
 @dataclass(kw_only=True)
 class Mask(Drafting):
+    """It keeps the grammar of the first `json` or `tools`. Any other rule is only stated, and then checked."""
+
     listing: ClassVar[Listing] = Listing(
         "Plain mask",
         36,
@@ -36,11 +37,6 @@ class Mask(Drafting):
         marker="P",
         about="The model reads the rule, and llguidance forbids each token that would break its grammar.",
     )
-
-    def objection(self, constraint: Constraint, built: Constraint | None = None) -> str | None:
-        each = constraint.nested() if isinstance(constraint, PromptRules) else [constraint]
-        is_served = all(isinstance(rule, Json | Tools) and not rule.nested() for rule in each)
-        return None if is_served else "It keeps one rule, json or tools, with no rules on fields."
 
     def stream(self, engine: Engine, constraint: Constraint, chains: Chains) -> Generator[list[str], None, Samples]:
         yield from ()
@@ -78,7 +74,7 @@ def _masked_reply(drafter: Drafter, matcher: LLMatcher) -> Asks[Hypothesis]:
 
 
 def _matcher(tokenizer: LLTokenizer, constraint: Constraint, chain: Chain) -> LLMatcher:
-    rules: list[Any] = constraint.leaves_for(chain)
+    rules = [rule for rule in constraint.leaves_for(chain) if isinstance(rule, Json | Tools)]
     if not rules:
         lark = r"start: /(.|\n)*/"
     elif isinstance(rules[0], Tools):
