@@ -169,20 +169,19 @@ def test_a_file_of_rules_joins_a_classifier(run, models, tmp_path):
     (tmp_path / "nested/schema.json").write_text('{"type": "object", "properties": {"a": {}}, "required": ["a"]}')
     field = f"[choice: [book, road], classifier: {{model: {models.bert}, label: positive}}]"
     (tmp_path / "nested/rules.yaml").write_text(f"json: {{schema: schema.json, fields: {{a: {field}}}}}")
-    (row,) = run(
-        "task=sentiment", "task.rules=nested/rules.yaml", "method=search", "task.max_prompts=1", "task.length=24"
-    )
+    words = "task=sentiment", "task.rules=nested/rules.yaml", "method=search", "task.cue=null"
+    (row,) = run(*words, "task.max_prompts=1", "task.length=24")
     assert list(json.loads(row["continuation"])) == ["a"]
     stored = json.loads(next(tmp_path.rglob("run.json")).read_text())["settings"]["constraint"]
     assert list(stored["parts"]) == ["classifier1", "json2"]
 
 
-def test_a_refused_row_is_named_or_left_out(run, cli, small, tmp_path):
+def test_a_refused_row_is_named_or_counts_as_a_failure(run, cli, small, tmp_path):
     path = saved(tmp_path / "rows.jsonl", [ROWS[0], {"prompt": "Hi", "rules": {"regex": "(a"}}])
     words = "task=rules", "method=sample", f"task.prompts={path}"
     code, _, errors = cli(*small, *words)
     assert code == 1 and re.search(r"line\s+2:\s+'\(a'\s+is\s+no\s+regular", errors)
-    assert len(run(*words, "task.skip_refused=true")) == 1
+    assert ["refused" in row for row in run(*words, "task.skip_refused=true")] == [False, True]
 
 
 def test_a_table_and_python_give_rows_rules_too(run, models, tmp_path):
@@ -203,4 +202,4 @@ def test_write_streams_the_reply_of_python(cli, models, tmp_path):
 
 def test_write_fails_on_a_miss(cli, models):
     code, _, errors = cli("write", "Hi", "--model", models.gpt2, "--max-tokens", 4, "--rule", "function: operator.is_")
-    assert code == 1 and "misses: function" in errors
+    assert code == 1 and "misses:\n  function" in errors

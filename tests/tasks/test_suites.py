@@ -209,7 +209,7 @@ def test_the_model_reads_a_subject_in_the_rules_place():
 
 
 def test_the_schemas_experiment_runs_search_and_its_controls(cli, models, tmp_path):
-    schemas = [{"enum": [[1], [2]]}, {"uniqueItems": True}]
+    schemas = [{"enum": [[1], [2]]}, {"$ref": "other.json"}]
     (tmp_path / "schemas.jsonl").write_text(
         "\n".join(json.dumps({"schema": schema, "prompt": "Hi"}) for schema in schemas)
     )
@@ -218,10 +218,16 @@ def test_the_schemas_experiment_runs_search_and_its_controls(cli, models, tmp_pa
     passes = {}
     for path in tmp_path.rglob("scores.jsonl"):
         method = json.loads(path.with_name("run.json").read_text())["settings"]["method"]
-        (passes[method["name"], method.get("masked")],) = (
-            value for key, value in json.loads(path.read_text()).items() if key.startswith("passes")
-        )
-    assert passes == {("search", None): 1, ("sample", None): 0, ("best_of_n", None): 0, ("sample", True): 1}
+        rows = map(json.loads, path.read_text().splitlines())
+        found = [value for row in rows for key, value in row.items() if key.startswith("passes")]
+        passes[method["name"], method.get("masked")] = found
+    kept, missed = [1, 0], [0, 0]  # the refused schema counts as a failure
+    assert passes == {
+        ("search", None): kept,
+        ("sample", None): missed,
+        ("best_of_n", None): missed,
+        ("sample", True): kept,
+    }
 
 
 def test_an_unknown_relation_is_not_taken_for_less_than():
