@@ -19,10 +19,13 @@ from dabexp.constraints.classifier import Classification
 from dabexp.constraints.conflicts import require_compatible
 from dabexp.constraints.grammar import Choice, Regex
 from dabexp.constraints.json import Json
+from dabexp.constraints.lark import Grammar
 from dabexp.constraints.masks import Masks, Progress
 from dabexp.constraints.matcher import AllOf, Matcher
 from dabexp.constraints.occurrences import Forbidden
+from dabexp.constraints.quote import Quote
 from dabexp.constraints.rule import Rule, matcher_of
+from dabexp.constraints.strictness import strict
 from dabexp.engine import Chain, Cost, Engine
 from dabexp.engine.borrowed import Borrowed, lent
 from dabexp.engine.vocabulary import Vocabulary
@@ -30,7 +33,7 @@ from dabexp.errors import UnsupportedError, require, require_range
 from dabexp.methods.search import Search
 from dabexp.methods.search.queries import token_bias
 
-_SERVED = (Regex, Choice, Json, StartsWith, Forbidden, Classification)
+_SERVED = (Regex, Choice, Json, Grammar, Quote, StartsWith, Forbidden, Classification)
 _PROMPT_TOKENS_READ = 32  # from its end, where a banned word or phrase may have begun
 
 
@@ -44,7 +47,7 @@ def logits_processor(
     weight: float = 1.0,
     model: Any = None,
 ) -> transformers.LogitsProcessorList:
-    """For regex, choice, json, starts_with, forbid and a classifier: what needs no step back.
+    """For regex, choice, json, grammar, quote, starts_with, forbid and a classifier: what needs no step back.
 
     Pass the result as `generate`'s `logits_processor`. Given `generate`'s `max_new_tokens`, it closes a grammar in
     time. `eos_token_id` is by default the tokenizer's. Of the tokens that the rules take it leaves the `top_k`
@@ -57,7 +60,8 @@ def logits_processor(
         if not isinstance(part, _SERVED):
             raise UnsupportedError(
                 f"A logits processor cannot keep {part.kind}, which needs a search that steps back. It keeps regex, "
-                "choice, json, starts_with, forbid and a classifier. For the rest, use dabexp.Model(lm, tokenizer)."
+                "choice, json, grammar, quote, starts_with, forbid and a classifier. "
+                "For the rest, use dabexp.Model(lm, tokenizer)."
             )
     require_compatible(constraint.leaves())
     require(hasattr(tokenizer, "get_vocab"), f"{tokenizer!r:.60} is no tokenizer.")
@@ -154,7 +158,7 @@ class _Steering:
             leaf.start_continuation(chain) if isinstance(leaf, Forbidden) else matcher_of(leaf, chain)
             for leaf in self._constraint.leaves()
         ]
-        return Progress(AllOf(matchers))
+        return Progress(strict(AllOf(matchers)))
 
     def advance(self, progress: Progress, token: int) -> Progress:
         if progress.matcher and token in self.masks.end_tokens and not progress.matcher.is_accepting:

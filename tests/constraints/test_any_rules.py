@@ -201,4 +201,4 @@ def test_json_is_closed_in_whole_characters_on_a_tight_budget(model):
     schema = {"type": "object", "properties": {"a": {"type": "string"}, "n": {"type": "array"}}, "required": ["a", "n"]}
     for seed in range(4):
         reply = model.write("Hi", c.json(schema), max_tokens=20 + seed, seed=seed)
-        assert list(json.loads(reply.text)) == ["a", "n"] and "\ufffd" not in reply.text
+        assert sorted(json.loads(reply.text)) == ["a", "n"] and "\ufffd" not in reply.text

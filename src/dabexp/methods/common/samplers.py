@@ -9,6 +9,7 @@ from torch import Tensor
 from dabexp.constraints import Constraint
 from dabexp.constraints.masks import Masks, Progress
 from dabexp.constraints.start import first_matcher
+from dabexp.constraints.strictness import strict
 from dabexp.engine import Chains, Engine, NextLogits, Prefix
 from dabexp.engine.engine import Choose
 from dabexp.errors import require, require_positive, require_range
@@ -63,7 +64,7 @@ class ChainMasks:
         require(engine.vocabulary.end_tokens, "method.masked needs a model with an end-of-text token.")
         self._engine, self._masks = engine, Masks(engine.vocabulary, engine.vocabulary.end_tokens, top_k)
         self._roots = [engine.prefix(chain.context) for chain in chains]
-        self._rows = [Progress(first_matcher(engine, constraint, chain)) for chain in chains]
+        self._rows = [Progress(strict(first_matcher(engine, constraint, chain))) for chain in chains]
 
     @property
     def are_writing(self) -> list[bool]:

@@ -147,7 +147,7 @@ class Scheduler:
         ranks = [query for query in queries if isinstance(query, Rank)]
         drops = [query for query in queries if isinstance(query, Drops)]
         prefixes = [*(query.hypothesis.prefix for query in ranks), *(query.prefix for query in drops)]
-        logits = self._engine.predict(prefixes)  # [rows, vocabulary]
+        logits = self._engine.predict(list(map(self._within_context, prefixes)))  # [rows, vocabulary]
         for count in {query.count for query in ranks}:
             rows = [row for row, query in enumerate(ranks) if query.count == count]
             alike = [ranks[row] for row in rows]
@@ -155,6 +155,12 @@ class Scheduler:
             yield from zip(map(id, alike), found, strict=True)
         for query, row in zip(drops, logits[len(ranks) :], strict=True):
             yield id(query), self._drops(query, row)
+
+    def _within_context(self, prefix: Prefix) -> Prefix:
+        """A text that is scored may run past the model's context. It will not fit, so its last scores do not matter."""
+        while prefix.parent and len(prefix.context) + prefix.depth > self._engine.vocabulary.limit:
+            prefix = prefix.parent
+        return prefix
 
     def _candidates(self, queries: Sequence[Rank], logits: Tensor, count: int | None) -> Iterator[Candidates]:
         engine = self._engine
