@@ -171,7 +171,7 @@ def test_a_file_of_rules_joins_a_classifier(run, models, tmp_path):
     (tmp_path / "nested/rules.yaml").write_text(f"json: {{schema: schema.json, fields: {{a: {field}}}}}")
     words = "task=sentiment", "task.rules=nested/rules.yaml", "method=search", "task.cue=null"
     (row,) = run(*words, "task.max_prompts=1", "task.length=24")
-    assert list(json.loads(row["continuation"])) == ["a"]
+    assert json.loads(row["continuation"])["a"] in ("book", "road")
     stored = json.loads(next(tmp_path.rglob("run.json")).read_text())["settings"]["constraint"]
     assert list(stored["parts"]) == ["classifier1", "json2"]
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import zip_longest
 from typing import ClassVar
 
@@ -160,7 +160,7 @@ class _BeamSearch:
         for text in sorted(filter(None, [*texts, ending])):
             if (child := hypothesis.inserting(text)) and len(child.tokens) <= self._limit:
                 pending = len(child.tokens) - len(hypothesis.tokens)
-                yield _Entry(replace(child, needs_break=text[-1].isalnum()), entry.score, pending)
+                yield _Entry(child, entry.score, pending)
 
     def _shortfall(self, entry: _Entry) -> int:
         """The tokens by which the limit falls short of the least that it must still write."""

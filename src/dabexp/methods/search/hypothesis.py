@@ -3,16 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-import regex
-
 from dabexp import spans
 from dabexp.constraints.matcher import AllOf
 from dabexp.engine import Prefix
 from dabexp.engine.vocabulary import BROKEN, Vocabulary
-from dabexp.words import UNSPACED
 
 Span = tuple[int, int]
-_CONTINUES_WORD = regex.compile(rf"(?![{UNSPACED}])(?:\w|['\u2019]\w)")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -31,7 +27,7 @@ class Hypothesis:
     truncated: bool = False  # whether the limit on tokens ended it
     forced: tuple[Span, ...] = ()  # where a rule overrode the model
     drop: float = 0.0  # the log-probability that those overrides cost
-    needs_break: bool = False  # whether it ends in an inserted word, which may not grow into another
+    ends_in_term: bool = False  # whether a term was just put in, which the next token may not grow into another word
     is_padded: bool = False  # whether it was made to go on where the model had finished
 
     def piece(self, token: int) -> str:
@@ -50,7 +46,9 @@ class Hypothesis:
             return self._with((token,), piece)
         if self.matcher.advance(piece) is None:
             return None
-        return replace(self._longer((token,), "", self.matcher), partial=(*self.partial, token))
+        return replace(
+            self._longer((token,), "", self.matcher), partial=(*self.partial, token), ends_in_term=self.ends_in_term
+        )
 
     def inserting(self, text: str) -> "Hypothesis | None":
         """The same for a whole text, in the tokens that spell it."""
@@ -71,9 +69,9 @@ class Hypothesis:
             matcher = self.matcher_before_stop(text)
             is_kept = matcher is not None and matcher.is_accepting
             return replace(self._longer(tokens, "", self.matcher), ended=True) if is_kept else None
-        if self.needs_break and _CONTINUES_WORD.match(text):
-            return None
         matcher = self.matcher.advance(text)
+        if matcher and self.ends_in_term and len(matcher.unmet) > len(self.matcher.unmet):
+            return None
         return None if matcher is None else self._longer(tokens, text, matcher)
 
     def _longer(self, tokens: Sequence[int], text: str, matcher: AllOf) -> "Hypothesis":

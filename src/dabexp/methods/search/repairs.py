@@ -125,7 +125,7 @@ class Repairer:
                 child = child.end()
             if child and insertion.is_term:
                 is_met = named_terms(child.matcher) < named_terms(at.matcher)
-                child = replace(child, needs_break=insertion.text[-1].isalnum()) if is_met else None
+                child = replace(child, ends_in_term=True) if is_met else None
             if child:
                 yield bound, insertion, child
 

@@ -238,7 +238,7 @@ class Writer:
         matchers = [
             Matcher() if at in failure.refusing else kept for at, kept in enumerate(hypothesis.matcher.matchers)
         ]
-        hypothesis = replace(hypothesis, matcher=AllOf(matchers), needs_break=False)
+        hypothesis = replace(hypothesis, matcher=AllOf(matchers), ends_in_term=False)
         if failure.token is None:
             whole = self._whole_sentences(hypothesis) if self._engine.must_end else None
             hypothesis = replace(whole or hypothesis, ended=True, truncated=self._engine.must_end)
