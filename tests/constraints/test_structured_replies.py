@@ -81,7 +81,7 @@ START = '"start": "2025-03-14T09:30:00"}'
     [
         (c.choice(["Paris", "The Hague"]), "The capital is Paris.", "Paris"),
         (c.json(record(a={"enum": ["Paris", "The Hague"]})), '{"a": "The city of Paris"}', '{"a": "Paris"}'),
-        (c.json(PET), '```json\n{"name": "Rex"}\n```', '{"name": "Rex"}'),
+        (c.json(record([], pet=PET, n=INTEGER)), '{"n": 1, "pet": {"name": null}}', '{"n": 1}'),
         (c.json(PET), '{"name": "Rex", "kg": null}', '{"name": "Rex"}'),
         (c.json(PET), '{"name": "Rex", "breed": "pug"}', '{"name": "Rex"}'),
         (c.json(record(name=TEXT)), '{"pet": "Rex"}', '{"name": "Rex"}'),
@@ -100,6 +100,32 @@ START = '"start": "2025-03-14T09:30:00"}'
 def test_where_the_model_is_refused_it_gets_its_next_answer(write, rule, wanted, second):
     reply = write([wanted, second], rule)
     assert (reply.text, reply.satisfied, reply.finish_reason) == (second, True, "stop")
+
+
+@pytest.mark.parametrize(
+    ("rule", "text"),
+    [(c.choice(["spam", "not spam"]), "not spam"), (c.json({"enum": ["spam", "not spam"]}), '"not spam"')],
+)
+def test_an_option_without_its_quotes_or_with_a_capital_is_still_the_answer(write, rule, text):
+    assert write(["Not spam.", '"spam"', "spam"], rule).text == text
+
+
+def test_a_model_that_wants_to_answer_in_words_does_so_first_and_unseen(write):
+    words = "It fell on 9 November 1989."
+    reply = write([words, f"{words}\n\nAnswer: 1989-11-09", "2023-10-22"], c.regex(r"\d{4}-\d\d-\d\d"))
+    assert reply.text == "1989-11-09" and reply.usage.dropped_tokens >= 7
+
+
+@pytest.mark.parametrize("layout", ["```json\n{}\n```", "Here it is:\n\n```\n{}\n```\nEnjoy.", "Here:\n{}", "\n{}"])
+@pytest.mark.parametrize(
+    ("rule", "text", "other"), [(c.json(PET), '{"name": "Rex"}', '{"name": "x"}'), (c.regex(r"\d+"), "12", "7")]
+)
+def test_an_answer_in_a_code_fence_or_after_a_lead_in_comes_alone(write, layout, rule, text, other):
+    assert write([layout.format(text), other], rule).text == text
+
+
+def test_a_ban_is_not_dodged_with_a_space(write):
+    assert write(["It isn't so.", "It isn 't so.", "It isn`t so."], c.forbid(["isn't"])).text != "It isn 't so."
 
 
 def test_words_beside_json_are_read_without_its_escapes(write):

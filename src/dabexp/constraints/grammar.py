@@ -95,7 +95,8 @@ class _Matching(Matcher):
 
     @property
     def suggestions(self) -> tuple[str, ...]:
-        opening = regex.findall(r"^\s*\S+", self.completion)
+        # In syntax, a search ranks a longer text as a whole option, and "0000" for four digits is no such thing.
+        opening = [] if self.in_grammar else regex.findall(r"^\s*\S+", self.completion)
         texts = [self.matcher.forced, *opening, *self.completion[:1], *self.matcher.characters[::-1][:MAX_SUGGESTIONS]]
         return tuple(filter(None, dict.fromkeys(texts)))
 

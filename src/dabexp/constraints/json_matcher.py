@@ -70,6 +70,10 @@ class JsonMatcher(Matcher):
             return tuple(filter(None, [parser.escape_ending()]))
         if parser.stage is Stage.IN_KEY and (rests := parser.option_rests()):
             return tuple(f'{escaped(rest)}":' for rest in rests[:_MOST_KEYS])
+        if not parser.text and all(shape.values is not None for shape in parser.shapes):
+            # Asked for one value, a model writes it without quotes. So the options are ranked before any quote is.
+            values = (value for shape in parser.shapes for value in shape.values or ())
+            return tuple(json.dumps(value, ensure_ascii=False).removesuffix('"') for value in values)
         if parser.stage is not Stage.IN_STRING:
             return tuple(filter(self.advance, dict.fromkeys(self.completion[:1] + _MARKS)))
         whole = list(filter(None, map(escaped, [*parser.option_rests(), *self._field.suggestions])))
@@ -130,18 +134,22 @@ def _fault_in_number(parser: Parser, refused: str) -> int | None:
 
 def _fault_in_container(parser: Parser, container: Container, refused: str) -> int | None:
     mark = refused[:1]
+    if parser.stage is Stage.VALUE and mark == "n":
+        return _key_to_leave_out(container)
+    is_repeated = parser.stage is Stage.COMMA and container.closable()  # if its closing mark is refused
     if not container.is_object:
-        return container.start if mark == "]" and parser.stage is not Stage.VALUE and container.closable() else None
+        return container.start if mark == "]" and is_repeated else None
     if container.unlisted and (mark == "}" or len(container.unlisted) == MAX_UNLISTED):
         return container.unlisted[0]  # it may stand for a key that is missing, under another name
-    if parser.stage is Stage.IN_KEY:
-        return container.key_start
-    if parser.stage is Stage.VALUE and mark == "n":
-        # The model has no value to give. It leaves out a key that is optional, and does not make one up.
-        is_optional = any(container.member not in shape.required for shape in container.shapes)
-        return container.key_start if is_optional else None
-    if mark == "}" and parser.stage is Stage.COMMA and container.closable():
-        return container.key_start  # the object repeats an item of its array
+    return container.key_start if parser.stage is Stage.IN_KEY or (mark == "}" and is_repeated) else None
+
+
+def _key_to_leave_out(container: Container | None) -> int | None:
+    """A model that writes null has no value to give. An optional key can go, so that no value is made up for it."""
+    while container:
+        if container.is_object and any(container.member not in shape.required for shape in container.shapes):
+            return container.key_start
+        container = None if container.size else container.outer  # one that holds nothing yet can go as a whole
     return None
 
 

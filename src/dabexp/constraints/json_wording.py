@@ -32,7 +32,12 @@ _LIMITS = {
 
 def schema_statement(shapes: Sequence[Shape]) -> str:
     if all(shape.values is not None for shape in shapes):
-        return f"Reply only with one of these: {_Sketch().of(shapes)}"
+        values = [value for shape in shapes for value in shape.values or ()]
+        names = [value if isinstance(value, str) else json.dumps(value) for value in values]
+        if len(names) <= _MOST_OPTIONS and not any("," in name for name in names):
+            return f"Answer with one of: {', '.join(names)}."
+    if {shape.type for shape in shapes} <= {"number", "null"}:  # asked for JSON, a model would put it in an object
+        return f"Reply only with the number: {_Sketch().of(shapes)}"
     if {shape.type for shape in shapes} >= {"object", "array"}:
         return "Reply only with JSON."
     return f"Reply only with JSON in this form:\n{_Sketch().of(shapes)}"
@@ -44,16 +49,18 @@ class _Sketch:
     def __init__(self) -> None:
         self._values_left = _MOST_VALUES
 
-    def of(self, shapes: Sequence[Shape], around: tuple[Shape, ...] = (), notes: Sequence[str] = ()) -> str:
+    def of(self, shapes: Sequence[Shape], around: tuple[Shape, ...] = (), is_optional: bool = False) -> str:
         self._values_left -= 1
         descriptions = [" ".join(str(text).split()) for shape in shapes for text in shape.stated("description")[:1]]
-        notes = [*notes, *descriptions[: bool(around)]]  # that of the whole is a class's docstring
+        notes = descriptions[: bool(around)]  # that of the whole is a class's docstring
         if {shape.type for shape in shapes} == set(TYPES) or self._values_left < 0:
             return _blank("any value", notes)
-        forms = list(dict.fromkeys(self._form(shape, around) for shape in shapes[:_MOST_FORMS]))
-        if len(forms) == 1 and forms[0].startswith("<"):
-            return _blank(forms[0][1:-1], notes)
-        return " or ".join(forms) + (f" ({', '.join(notes)})" if notes else "")
+        forms = [self._form(shape, around) for shape in shapes[:_MOST_FORMS]]
+        if notes and forms and forms[0].startswith("<"):
+            forms[0], notes = _blank(forms[0][1:-1], notes), []
+        # Told that a key is optional, a small model makes up its value. It does write null, which then drops the key.
+        forms += ["null"] * is_optional
+        return " or ".join(dict.fromkeys(forms)) + "".join(f" ({note})" for note in notes)
 
     def _form(self, shape: Shape, around: tuple[Shape, ...]) -> str:
         if shape.type == "boolean" and len(shape.values or ()) > 1:
@@ -74,8 +81,8 @@ class _Sketch:
     def _object(self, shape: Shape, around: tuple[Shape, ...]) -> str:
         members = []
         for key in shape.keys:
-            notes = [] if key in shape.required else ["optional"]
-            members.append(f"{json.dumps(key, ensure_ascii=False)}: {self.of(shape.child(key), around, notes)}")
+            value = self.of(shape.child(key), around, is_optional=key not in shape.required)
+            members.append(f"{json.dumps(key, ensure_ascii=False)}: {value}")
         if shape.invites_keys and (other := next(shape.other_keys("", ()), None)) is not None:
             members.append(f"<key>: {self.of(shape.child(other), around)}, ...")
         return f"{{{', '.join(members)}}}"

@@ -5,17 +5,12 @@ from typing import Any, Literal, Unpack
 
 from dabexp.arguments import checked, require_one_phrase
 from dabexp.constraints.affixes import EndsWith, StartsWith
-from dabexp.constraints.base import Constraint, with_kind
-from dabexp.constraints.classifier import classifier as classifier
-from dabexp.constraints.counts import count as count
+from dabexp.constraints.base import Constraint
 from dabexp.constraints.described import Description
-from dabexp.constraints.function import function as function
 from dabexp.constraints.grammar import Choice, Regex
-from dabexp.constraints.json import Json
 from dabexp.constraints.keywords import Keywords
 from dabexp.constraints.occurrences import Forbidden, Occurs
 from dabexp.constraints.settings import ScoreSettings, Settings
-from dabexp.constraints.units import each as each
 from dabexp.errors import require
 from dabexp.words import as_typed, listed, tidy_keywords
 
@@ -107,19 +102,6 @@ def regex(pattern: str, **settings: Unpack[Settings]) -> Regex:
 @checked
 def choice(options: Sequence[str], **settings: Unpack[Settings]) -> Choice:
     return Choice(options=list(options), **settings)
-
-
-@checked
-def json(
-    schema: Mapping[str, Any] | type | bool | None = None,
-    fields: Mapping[str, Constraint] | None = None,
-    **settings: Unpack[Settings],
-) -> Json:
-    """JSON for a schema or a pydantic class, or any JSON.
-
-    `fields` puts a constraint on the content of each string at a key, or at a path such as "author.name".
-    """
-    return Json(schema=schema, fields={str(path): with_kind(rule) for path, rule in (fields or {}).items()}, **settings)
 
 
 @checked

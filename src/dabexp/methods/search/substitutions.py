@@ -12,6 +12,7 @@ from dabexp.constraints.matcher import AllOf
 from dabexp.constraints.strictness import strict
 from dabexp.engine import Prefix
 from dabexp.engine.vocabulary import BROKEN
+from dabexp.methods.search.drafting import Drafter
 from dabexp.methods.search.failures import Failure, Place, places_of
 from dabexp.methods.search.hypothesis import Hypothesis
 from dabexp.methods.search.queries import Asks, Candidates, Drops
@@ -24,6 +25,8 @@ _SHORTEST_CLAUSE = 40  # characters between a comma and one that is put in
 _MOST_TRIED = 4096  # tokens, where a rule refuses all the likely ones
 _MOST_PARTIAL = 8  # tokens in a row that end inside a character
 _MOST_MARKS = 3  # tokens that lead from one value to the next: a comma, a line break, an indent
+_LONGEST_LEAD_IN = 48  # tokens
+_ANSWER_HEADING = "\n\nAnswer: "  # between an answer in words and the reply
 _MOST_BRANCHES = 48  # that are opened before it stops comparing, and follows the best one to its end
 _SCORED_TOKENS = 16  # of an option, after the last that it shares with another
 _MOST_EXACT = 8  # tokens for which a server is asked one by one, where it did not report them
@@ -36,6 +39,8 @@ def substitutions(repairer: Repairer, failure: Failure, places: Sequence[Place])
     is_syntax = _refusing(failure, failure.hypothesis).in_grammar
     if is_syntax and failure.token is None:  # no ending fits the limit, and another token would not change that
         return []
+    if again := (yield from _after_lead_in(repairer.drafter, failure)):
+        return [Repair(again, 0, 0, is_clean=True)]
     later = places_of(failure, places[-1].hypothesis)[1:] if is_syntax else []
     found = (yield from _sooner_close(repairer, failure, places)) if is_syntax else []
     for place in (places[-1], *reversed(later), *reversed(places[:-1])):
@@ -69,11 +74,47 @@ def _whole_character(repairer: Repairer, failure: Failure) -> Asks[Repair | None
 # In a grammar.
 
 
+def _after_lead_in(drafter: Drafter, failure: Failure) -> Asks[Hypothesis | None]:
+    """The start of the reply again, once the model has written its own lead-in, which is not shown.
+
+    That may be a code fence, or a short answer in words. Made to open with the digits of a date, a model guesses, and
+    after "It fell on November 9, 1989" it only copies. This is draft-conditioned decoding (arXiv 2603.03305). It did
+    not help in choosing among options, so those go without.
+    """
+    start, vocabulary = failure.hypothesis, drafter.engine.vocabulary
+    if start.prefix.parent or failure.token is None or failure.is_end or not start.matcher.in_grammar:
+        return None
+    # It keeps its last space only where that is a token of its own, as before a digit.
+    heading = vocabulary.spelling(_ANSWER_HEADING + (start.matcher.completion[:1] or "a"))[:-1]
+    has_room = len(drafter.chain.context) + _LONGEST_LEAD_IN + len(heading) + drafter.limit <= vocabulary.limit
+    if not (vocabulary.replies and has_room) or any(map(_is_option, start.matcher.suggestions)):
+        return None
+    tokens, prefix = [failure.token], start.prefix.then(failure.token)
+    while len(tokens) < _LONGEST_LEAD_IN:
+        for token in (yield from drafter.draw(replace(start, prefix=prefix)))[: _LONGEST_LEAD_IN - len(tokens)]:
+            lead_in = vocabulary.spell(tokens)
+            if (lead_in.isspace() or lead_in.endswith("\n")) and start.then(token):
+                return replace(start, prefix=prefix)
+            drafter.count(token)
+            if token in vocabulary.end_tokens:
+                return replace(start, prefix=reduce(Prefix.then, heading, prefix))
+            tokens, prefix = [*tokens, token], prefix.then(token)
+    return None
+
+
+def _is_option(suggestion: str) -> bool:
+    """Whether it is ranked as a whole. A lone mark is only a last resort."""
+    return len(suggestion) > 1 or not suggestion.isascii()
+
+
 def _in_grammar(repairer: Repairer, failure: Failure, place: Place) -> Asks[list[Repair]]:
     """The model's likeliest token that fits, as it has its own way to lay out marks, or else a whole option."""
     at, barred = place.hypothesis, repairer.barred[place.hypothesis.prefix]
+    is_done = at.matcher.is_accepting and place.following.startswith(("\n", "`")) and not failure.is_end
+    if is_done and (ended := at.end()):  # in a code fence the end itself is unlikely, and more digits would beat it
+        return [Repair(ended, 0, 0, is_clean=True)]
     texts = _open_suggestions(failure, at)
-    options = [text for text in texts if len(text) > 1 or not text.isascii()]
+    options = list(filter(_is_option, texts))
     if place.next_token is not None and not _begins_any(options, at, place.next_token):
         barred.add(place.next_token)
     steered, is_syntax = strict(at.matcher), _refusing(failure, failure.hypothesis).in_grammar
@@ -147,7 +188,7 @@ def _likeliest_option(
     opened = 0
     while waiting and waiting[0][0] < bound:
         drop, tokens, below = heapq.heappop(waiting)
-        if tokens in options and (child := _inserted(at, tokens, options[tokens], repairer.drafter.limit)):
+        if tokens in options and (child := _inserted(at, options[tokens], repairer.drafter.limit)):
             return child, drop
         branches = yield from _branches(repairer, at.prefix, (drop, tokens, [one for one in below if one != tokens]))
         opened += bool(branches)
@@ -157,19 +198,25 @@ def _likeliest_option(
 
 
 def _spellings(repairer: Repairer, at: Hypothesis, texts: Sequence[str]) -> dict[Tokens, str]:
-    """A text that continues a prompt may be set off by a space."""
-    leads = ("", " ") if not at.text and not at.vocabulary.replies else ("",)
-    spelt = {at.vocabulary.spelling(lead + text): lead + text for text in texts for lead in leads}
-    return {tokens: text for tokens, text in spelt.items() if tokens and tokens[0] not in repairer.barred[at.prefix]}
+    """Each text, by the ways in which the model may mean it: "paris" in quotes is also meant by a bare Paris."""
+    spelling, barred = at.vocabulary.spelling, repairer.barred[at.prefix]
+    leads = ("", " ") if not at.text and not at.vocabulary.replies else ("",)  # a space sets a text off from a prompt
+    open_texts = [(lead, text) for text in texts for lead in leads if barred.isdisjoint(spelling(lead + text)[:1])]
+    spellings = {}
+    for lead, text in open_texts:
+        bare = text if at.text else text.removeprefix('"')
+        spellings |= {spelling(lead + form): lead + text for form in (bare, bare[:1].upper() + bare[1:])}
+    spellings |= {spelling(lead + text): lead + text for lead, text in open_texts}
+    return {tokens: text for tokens, text in spellings.items() if tokens}
 
 
-def _inserted(at: Hypothesis, tokens: Tokens, text: str, limit: int) -> Hypothesis | None:
+def _inserted(at: Hypothesis, text: str, limit: int) -> Hypothesis | None:
     """As much as fits. The search then meets the limit and says so, lest a shorter option pass as the answer."""
     child = at.inserting(text)
     if child is None or len(child.tokens) <= limit:
         return child
     child = at
-    for token in islice(tokens, max(limit - len(at.tokens), 0)):
+    for token in at.vocabulary.spelling(text)[: max(limit - len(at.tokens), 0)]:
         child = child and child.then(token)
     return None if child is at else child
 
@@ -210,7 +257,10 @@ def _in_prose(repairer: Repairer, failure: Failure, place: Place) -> Asks[list[R
     def fits(token: int) -> bool:
         if token in barred or not at.then(token) or _begins_any(texts, at, token):
             return False
-        return not _dodges(at, place.following, at.piece(token) if at.text else at.piece(token).removeprefix(" "))
+        is_set_off = at.vocabulary.replies and not at.text  # by a space that is no part of the reply
+        return not _dodges(
+            at, place.following.removeprefix(" " * is_set_off), at.piece(token).removeprefix(" " * is_set_off)
+        )
 
     (candidates,) = yield [repairer.drafter.rank(at)]
     found = yield from repairer.cheapest(failure, insertions, rounds=1)
@@ -220,9 +270,11 @@ def _in_prose(repairer: Repairer, failure: Failure, place: Place) -> Asks[list[R
 
 def _dodges(at: Hypothesis, wanted: str, piece: str) -> bool:
     """Whether a token stalls with white space or one more comma, or glues letters on, in place of a word."""
+    splits_word = piece.startswith((" '", " \u2019")) and not wanted[:1].isspace()  # as "isn 't" for "isn't"
+    is_respaced = splits_word or (piece != wanted and piece.strip() == wanted.strip())
     is_glued = wanted[:1] in (" ", ",") and at.text[-1:].isalpha() and piece[:1].isalpha()
     stalls = (at.text[-1:] + piece).isspace() or (piece == "," and "," in at.text[-_SHORTEST_CLAUSE:])
-    return is_glued or (bool(wanted.strip()) and stalls)
+    return is_glued or (bool(wanted.strip()) and (stalls or is_respaced))
 
 
 # One token.
