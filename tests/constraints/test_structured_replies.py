@@ -84,6 +84,7 @@ START = '"start": "2025-03-14T09:30:00"}'
         (c.json(record([], pet=PET, n=INTEGER)), '{"n": 1, "pet": {"name": null}}', '{"n": 1}'),
         (c.json(PET), '{"name": "Rex", "kg": null}', '{"name": "Rex"}'),
         (c.json(PET), '{"name": "Rex", "breed": "pug"}', '{"name": "Rex"}'),
+        (c.json(record(name=TEXT)), json.dumps(record(name=TEXT | {"description": "long " * 60})), '{"name": "Rex"}'),
         (c.json(record(name=TEXT)), '{"pet": "Rex"}', '{"name": "Rex"}'),
         (c.json(record(p=NUMBER | {"minimum": 0, "maximum": 1})), '{"p": 8.5}', '{"p": 0.85}'),
         (c.json(record(n=INTEGER)), '{"n": 3.5}', '{"n": 3}'),

@@ -139,7 +139,8 @@ def _fault_in_container(parser: Parser, container: Container, refused: str) -> i
     is_repeated = parser.stage is Stage.COMMA and container.closable()  # if its closing mark is refused
     if not container.is_object:
         return container.start if mark == "]" and is_repeated else None
-    if container.unlisted and (mark == "}" or len(container.unlisted) == MAX_UNLISTED):
+    ends_key = parser.stage is Stage.IN_KEY and mark == '"'
+    if container.unlisted and (mark == "}" or ends_key or len(container.unlisted) == MAX_UNLISTED):
         return container.unlisted[0]  # it may stand for a key that is missing, under another name
     return container.key_start if parser.stage is Stage.IN_KEY or (mark == "}" and is_repeated) else None
 

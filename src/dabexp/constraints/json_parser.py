@@ -25,6 +25,8 @@ MAX_NESTING = 100
 _MAX_TRAILING_SPACE = 4
 _USUAL_SPACE = regex.compile(r" |\n[ \t]{0,24}")  # on one line or indented, as models write it
 _TYPE_BY_OPENING = {"{": "object", "[": "array", '"': "string", "t": "boolean", "f": "boolean", "n": "null"}
+# A small model that has read a schema writes it back, in place of the keys that are required.
+_KEYS_OF_SCHEMAS = {"$schema", "properties", "required", "additionalProperties", "definitions", "$defs"}
 _SHORT_ESCAPES = '"\\\n\t\r\b\f'
 
 
@@ -76,6 +78,10 @@ class Container(NamedTuple):
     def closable(self) -> tuple[Shape, ...]:
         full = (shape for shape in self.shapes if self.size >= shape.min_size)
         return tuple(shape for shape in full if not self.is_object or shape.required.keys() <= self.keys.keys())
+
+    def lacks_keys(self) -> bool:
+        """Whether it, or an object around it, still lacks a required key."""
+        return (self.is_object and not self.closable()) or (self.outer is not None and self.outer.lacks_keys())
 
     def has_room(self, shape: Shape, key: str | None = None) -> bool:
         """For one more key, and for those that are required after it. None is a key that is not required."""
@@ -343,6 +349,8 @@ class Parser:
         allowed = container.shapes if is_named else self.open_to_other_keys(container)
         shapes = tuple(shape for shape in allowed if container.has_room(shape, key) and shape.child(key))
         is_unlisted = not is_named and not any(shape.invites_keys for shape in shapes)
+        if is_unlisted and key in _KEYS_OF_SCHEMAS and container.lacks_keys():
+            return False
         unlisted = container.unlisted + (container.key_start,) * is_unlisted
         self.container = container._replace(shapes=shapes, keys={**container.keys, key: None}, unlisted=unlisted)
         self.stage, self.shapes = (
