@@ -166,7 +166,9 @@ def test_a_row_names_the_rules_that_it_missed_and_other_rules_make_another_run(r
 
 def test_a_file_of_rules_joins_a_classifier(run, models, tmp_path):
     (tmp_path / "nested").mkdir()
-    (tmp_path / "nested/schema.json").write_text('{"type": "object", "properties": {"a": {}}, "required": ["a"]}')
+    (tmp_path / "nested/schema.json").write_text(
+        '{"type": "object", "properties": {"a": {"type": "string"}}, "required": ["a"]}'
+    )
     field = f"[choice: [book, road], classifier: {{model: {models.bert}, label: positive}}]"
     (tmp_path / "nested/rules.yaml").write_text(f"json: {{schema: schema.json, fields: {{a: {field}}}}}")
     words = "task=sentiment", "task.rules=nested/rules.yaml", "method=search", "task.cue=null"

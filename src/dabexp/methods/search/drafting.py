@@ -43,12 +43,18 @@ class Drafter:
             seed = stream_key(self.chain.key, "draw", self._draws) % 2**31
             return (yield [Draw(hypothesis.prefix, self._sampling, seed, room, self._keeps_logits)])[0]
         (candidates,) = yield [self.rank(hypothesis)]
-        indices: Sequence[int] = range(len(candidates.tokens))
-        if hypothesis.partial:  # only these can finish the character
-            indices = [at for at in indices if hypothesis.piece(candidates.tokens[at])] or indices
-        if room < _LONGEST_CHARACTER:
-            indices = [at for at in indices if BROKEN not in hypothesis.piece(candidates.tokens[at])] or indices
-        return [candidates.tokens[self.sample(candidates, indices)]]
+
+        def is_text(token: int) -> bool:
+            """Not bytes that make no character, nor the start of one that the limit would cut."""
+            piece = hypothesis.piece(token)
+            has_room = room >= _LONGEST_CHARACTER or BROKEN not in piece
+            return has_room and bool(piece or (token in hypothesis.vocabulary.end_tokens and not hypothesis.partial))
+
+        tokens = candidates.tokens
+        drawn = tokens[self.sample(candidates, range(len(tokens)))]
+        if not is_text(drawn) and (others := [index for index, token in enumerate(tokens) if is_text(token)]):
+            drawn = tokens[self.sample(candidates, others)]
+        return [drawn]
 
     def rank(self, hypothesis: Hypothesis) -> Rank:
         return Rank(self.chain, hypothesis, self._sampling.top_k or None, self._draws, self._bias_scale)

@@ -16,7 +16,7 @@ UNMET_COST = 6.0  # nats that a term is expected to cost later: about what one i
 _LOST_TEXT_COST = 10.0  # nats for an early end that loses all of a draft
 _SIDE_BY_SIDE, _ROUNDS = 4, 3  # insertions whose whole cost is worked out at once, and how often
 _SCORED_TOKENS = 16  # of one insertion
-_TOKENS_AFTER_TERM = 3  # where a text is cut off at its length, any word would look fine at its very end
+_TOKENS_AFTER_TERM = 3  # any word would look fine just before the limit, where nothing has to follow from it
 
 
 @dataclass(frozen=True)
@@ -96,8 +96,7 @@ class Repairer:
             return self.drafter.limit - len(insertion.at.tokens) - len(insertion.tokens) - later
 
         fresh = [insertion for insertion in insertions if insertion.tokens and not self._was_tried(insertion)]
-        wanted = 1 if self.drafter.engine.must_end else _TOKENS_AFTER_TERM
-        roomy = [insertion for insertion in fresh if spare(insertion) >= wanted * insertion.is_term]
+        roomy = [insertion for insertion in fresh if spare(insertion) >= _TOKENS_AFTER_TERM * insertion.is_term]
         return roomy or [insertion for insertion in fresh if spare(insertion) >= 0]
 
     def _was_tried(self, insertion: Insertion) -> bool:
