@@ -1,7 +1,7 @@
 """What people do without a constrained sampler: state the rules, check the reply, and ask again if it misses."""
 
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from dabexp.constraints import Constraint
@@ -54,10 +54,14 @@ class AskAgain(Drafting):
 
 def _free_reply(drafter: Drafter) -> Asks[Hypothesis]:
     engine = drafter.engine
-    reply = Hypothesis(engine.vocabulary, engine.prefix(drafter.chain.context), AllOf([]))
-    while not reply.ended and len(reply.tokens) < drafter.limit:
+    prefix, tokens = engine.prefix(drafter.chain.context), list[int]()
+    reply = Hypothesis(engine.vocabulary, prefix, AllOf([]))
+    while len(tokens) < drafter.limit:
         for token in (yield from drafter.draw(reply)):
             drafter.count(token)
-            if (reply := reply.then(token) or reply.end_regardless(token)).ended:
-                break
+            prefix = prefix.then(token)
+            tokens.append(token)
+            reply = replace(reply, prefix=prefix, tokens=tuple(tokens))
+            if token in engine.vocabulary.end_tokens or engine.vocabulary.has_stopped(tokens):
+                return reply
     return reply

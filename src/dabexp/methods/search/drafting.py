@@ -35,7 +35,7 @@ class Drafter:
         self._draws += 1
         self.drawn += token not in self.engine.vocabulary.end_tokens
 
-    def draw(self, hypothesis: Hypothesis) -> Asks[list[int]]:
+    def draw(self, hypothesis: Hypothesis, only_text: bool = False) -> Asks[list[int]]:
         """The model's next tokens, with no regard for the rules."""
         room = self.limit - len(hypothesis.tokens)
         is_biased = self._bias_scale and any(scorer.leaning is not None for scorer in hypothesis.matcher.scorers)
@@ -43,17 +43,11 @@ class Drafter:
             seed = stream_key(self.chain.key, "draw", self._draws) % 2**31
             return (yield [Draw(hypothesis.prefix, self._sampling, seed, room, self._keeps_logits)])[0]
         (candidates,) = yield [self.rank(hypothesis)]
-
-        def is_text(token: int) -> bool:
-            """Not bytes that make no character, nor the start of one that the limit would cut."""
-            piece = hypothesis.piece(token)
-            has_room = room >= _LONGEST_CHARACTER or BROKEN not in piece
-            return has_room and bool(piece or (token in hypothesis.vocabulary.end_tokens and not hypothesis.partial))
-
         tokens = candidates.tokens
         drawn = tokens[self.sample(candidates, range(len(tokens)))]
-        if not is_text(drawn) and (others := [index for index, token in enumerate(tokens) if is_text(token)]):
-            drawn = tokens[self.sample(candidates, others)]
+        if only_text and not _is_text(hypothesis, drawn, room):
+            others = [index for index, token in enumerate(tokens) if _is_text(hypothesis, token, room)]
+            drawn = tokens[self.sample(candidates, others)] if others else drawn
         return [drawn]
 
     def rank(self, hypothesis: Hypothesis) -> Rank:
@@ -62,6 +56,14 @@ class Drafter:
     def sample(self, candidates: Candidates, indices: Sequence[int]) -> int:
         sampling = self._sampling
         return candidates.sample(indices, sampling.temperature, sampling.top_p, sampling.min_p or 0)
+
+
+def _is_text(hypothesis: Hypothesis, token: int, room: int) -> bool:
+    """Not bytes that make no character, nor the start of one that the limit would cut."""
+    if token in hypothesis.vocabulary.end_tokens:
+        return not hypothesis.partial
+    piece = hypothesis.piece(token)
+    return bool(piece) and (room >= _LONGEST_CHARACTER or BROKEN not in piece)
 
 
 def first_hypothesis(drafter: Drafter, matcher: AllOf, language: str = ENGLISH) -> Asks[Hypothesis]:

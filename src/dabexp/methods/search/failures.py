@@ -34,10 +34,10 @@ class Place:
 
     @property
     def is_sentence_break(self) -> bool:
-        was_cut = self.next_token is None
-        return not self.hypothesis.partial and is_sentence_break(
-            self.hypothesis.text, " " if was_cut else self.following, self.hypothesis.language
-        )
+        at = self.hypothesis
+        # The draft shows nothing of what would follow where the limit cut it, or where a repair ended it.
+        is_open = self.next_token is None or (at.text[-1:] == "." and any(end == len(at.text) for _, end in at.forced))
+        return not at.partial and is_sentence_break(at.text, " " if is_open else self.following, at.language)
 
     @property
     def stop_to_end_sentence(self) -> str | None:

@@ -95,13 +95,14 @@ class Repairer:
             later = sum(min(len(spelling(f" {form}")) for form in term) for term in others)
             return self.drafter.limit - len(insertion.at.tokens) - len(insertion.tokens) - later
 
-        fresh = [insertion for insertion in insertions if insertion.tokens and not self._was_tried(insertion)]
+        fresh = [
+            one for one in insertions if one.tokens and (one.ends or not self.was_tried(one.at.prefix, one.tokens))
+        ]
         roomy = [insertion for insertion in fresh if spare(insertion) >= _TOKENS_AFTER_TERM * insertion.is_term]
         return roomy or [insertion for insertion in fresh if spare(insertion) >= 0]
 
-    def _was_tried(self, insertion: Insertion) -> bool:
-        prefix, tokens = insertion.at.prefix, insertion.tokens
-        return not insertion.ends and (tokens[0] in self.barred[prefix] or (prefix, tokens) in self._inserted)
+    def was_tried(self, prefix: Prefix, tokens: tuple[int, ...]) -> bool:
+        return not self.barred[prefix].isdisjoint(tokens[:1]) or (prefix, tokens) in self._inserted
 
     def _lower_bounds(self, failure: Failure, insertions: Sequence[Insertion]) -> Asks[list[tuple[float, Insertion]]]:
         groups: defaultdict[Hypothesis, list[Insertion]] = defaultdict(list)

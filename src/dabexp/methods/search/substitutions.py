@@ -199,9 +199,11 @@ def _likeliest_option(
 
 def _spellings(repairer: Repairer, at: Hypothesis, texts: Sequence[str]) -> dict[Tokens, str]:
     """Each text, by the ways in which the model may mean it: "paris" in quotes is also meant by a bare Paris."""
-    spelling, barred = at.vocabulary.spelling, repairer.barred[at.prefix]
+    spelling = at.vocabulary.spelling
     leads = ("", " ") if not at.text and not at.vocabulary.replies else ("",)  # a space sets a text off from a prompt
-    open_texts = [(lead, text) for text in texts for lead in leads if barred.isdisjoint(spelling(lead + text)[:1])]
+    open_texts = [
+        (lead, text) for text in texts for lead in leads if not repairer.was_tried(at.prefix, spelling(lead + text))
+    ]
     spellings = {}
     for lead, text in open_texts:
         bare = text if at.text else text.removeprefix('"')

@@ -105,7 +105,7 @@ class Writer:
         """By one run of the model's tokens, for as long as the rules take them."""
         if len(hypothesis.tokens) >= self._drafter.limit:
             return self._at_limit(hypothesis)
-        for token in (yield from self._drafter.draw(hypothesis)):
+        for token in (yield from self._drafter.draw(hypothesis, only_text=True)):
             self._drafter.count(token)
             if (
                 self._engine.sentences
@@ -155,14 +155,14 @@ class Writer:
         return None
 
     def _completed(self, hypothesis: Hypothesis, may_miss: bool = False) -> Hypothesis | None:
-        """Back to where a grammar's shortest ending still fits, with that ending. `may_miss` lets other rules go."""
+        """Back to where a grammar's shortest ending fits, with that ending. `may_miss` asks only for its syntax."""
         room = self._drafter.limit
         for node in (node for node in hypothesis.lineage() if len(self._root.tokens) <= len(node.tokens)):
             if len(node.tokens) <= room and not node.partial:
                 ending = node.matcher.completion
-                closed = node.inserting(ending) if ending else node
-                is_kept = closed is not None and (closed.matcher.is_accepting or (may_miss and bool(ending)))
-                if closed and is_kept and len(closed.tokens) <= self._drafter.limit:
+                unchecked = replace(node, matcher=AllOf([])) if may_miss else node
+                closed = unchecked.inserting(ending) if ending else node
+                if closed and closed.matcher.is_accepting and len(closed.tokens) <= self._drafter.limit:
                     self._inserted += len(closed.tokens) - len(node.tokens)
                     closed = closed.overriding(node, 0) if ending else closed
                     return replace(closed, ended=True, truncated=self._engine.must_end)
@@ -216,8 +216,9 @@ class Writer:
 
     def _take(self, restart: _Restart, repair: Repair) -> Hypothesis:
         self._repairer.bar(repair)
-        # The others led to the draft that this one replaces. A finished text is still good to fall back on.
+        # The others led to the draft that this one replaces. Finished texts are still good to fall back on.
         restart.repairs = [other for other in restart.repairs if other.hypothesis.ended and other is not repair]
+        restart.failures = [failure for failure in restart.failures if failure.is_end]
         self._inserted += 1
         return repair.hypothesis
 
