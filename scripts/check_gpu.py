@@ -43,6 +43,7 @@ from dabexp.engine.language_model import load_language_model
 from dabexp.engine.vocabulary import Vocabulary
 from dabexp.errors import UserError, first_line
 from dabexp.methods import Method
+from dabexp.methods.ask_again import AskAgain
 from dabexp.methods.beam import Beam
 from dabexp.methods.bolt import BOLT
 from dabexp.methods.caa import CAA, save_means
@@ -53,6 +54,7 @@ from dabexp.methods.controls import BestOfN, Greedy, Prompt, Sample
 from dabexp.methods.dab import DAB
 from dabexp.methods.dab_fast import DABFast
 from dabexp.methods.lm_steer import LMSteer
+from dabexp.methods.mask import Mask
 from dabexp.methods.mucola import MuCoLA
 from dabexp.methods.rescore import Rescore
 from dabexp.methods.search import Search
@@ -121,7 +123,7 @@ def cases(folder: Path) -> Iterator[tuple[Method, Constraint]]:
         *(Greedy(), Sample(), Prompt(instruction="Go."), BestOfN(steps=2), DAB(steps=3), DABFast(steps=2)),
         *(BOLT(steps=2), COLD(steps=3), MuCoLA(steps=3), LMSteer(steer=str(folder / "steer"), label="yes")),
         *(Search(steps=2), Beam(width=4), Rescore(top_k=3), Contrast(instruction="Go."), SMC(particles=3)),
-        CAA(steer=str(folder / "steer"), label="yes"),
+        *(CAA(steer=str(folder / "steer"), label="yes"), AskAgain(steps=2), Mask()),
     ]
     specs = classifier_spec(folder), Keywords(kind="keywords")
     return ((method, spec) for method in methods for spec in specs if method.objection(spec) is None)

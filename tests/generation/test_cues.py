@@ -66,14 +66,14 @@ def test_search_does_not_copy_its_cue(model, models):
     cue, method = "a good book a good book", "search"
     tokens = AutoTokenizer.from_pretrained(models.gpt2)(" a good book").input_ids
 
-    def parrot(prefixes, centred):
+    def parrot(engine, prefixes):
         logits = torch.zeros(len(prefixes), model._loaded.vocabulary_size)
         for row, prefix in zip(logits, prefixes, strict=True):
             row[tokens[(tokens.index(prefix.token) + 1) % len(tokens) if prefix.token in tokens else 0]] = 12
         return logits
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("dabexp.engine.prefix_tree.PrefixTree.predict", lambda tree, *own: parrot(*own))
+        patch.setattr("dabexp.engine.Engine.predict", parrot)
         settings = {"chat": False, "max_tokens": 12, "seed": 0, "repetition_penalty": 1.0}
         assert "a good book a" in model.write("Hi", None, method, cue="Other words.", **settings).text
         assert "a good book a" not in model.write("Hi", None, method, cue=cue, **settings).text

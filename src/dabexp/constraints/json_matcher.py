@@ -107,9 +107,9 @@ class JsonMatcher(Matcher):
 def _fault_in_string(parser: Parser, refused: str) -> tuple[int, bool]:
     here, opening = len(parser.text) - len(parser.escape), parser.start + 1
     is_closing = refused[:1] == '"' and not parser.escape
-    if parser.field and refused[:1] >= " ":
+    if parser.field and (refused[:1] >= " " or not refused):  # nothing is refused where the tokens ran out
         content = refused.partition('"')[0].partition("\\")[0]
-        if not parser.field.is_accepting if is_closing else parser.field.advance(content) is None:
+        if not parser.field.is_accepting if is_closing or not refused else parser.field.advance(content) is None:
             found = parser.field.backtrack(content)
             return here - spelt_length(parser.text[opening:here], found.characters), found.is_banned
     if all(shape.values is not None for shape in parser.shapes):

@@ -94,8 +94,8 @@ class Search(Drafting):
         replies, openings = Counter(chain.unit for chain in chains), defaultdict[int, dict[Any, int]](dict)
         writers = []
         for chain in chains:
-            must_differ = replies[chain.unit] > 1 and engine.vocabulary.replies
-            guards = Guards(chain, openings[chain.unit] if must_differ else None)
+            must_differ = replies[chain.unit] > 1 and engine.vocabulary.replies and engine.must_end
+            guards = Guards(chain, engine.must_end, openings[chain.unit] if must_differ else None)
             writers.append(Writer(self, engine, constraint, chain, guards))
         best = yield from _streaming(Scheduler(engine).run([writer.write() for writer in writers]), writers)
         drafts, drawn = [writer.drafts for writer in writers], [writer.drawn for writer in writers]

@@ -1,4 +1,4 @@
-"""Flaws that no rule names and no reader would accept: runs of white space, loops, and talk about counting."""
+"""Flaws that no rule names: runs of white space, loops, talk about counting, and a copy of the cue."""
 
 from dataclasses import dataclass, field
 
@@ -18,7 +18,8 @@ _LOOP = 32
 # Padding says things again, so once a text was made to go on, this many for the second time are a loop.
 _PADDED_LOOP = 24
 _OPENING_WORDS = 3
-_WORD = regex.compile(r"\w+(?=\W)")
+_COPIED_WORDS = 4  # in a row from the cue. Such a text would win its score with words that are not the model's
+_WORD, _WORD_SO_FAR = regex.compile(r"\w+(?=\W)"), regex.compile(r"\W*(\w+)")
 
 
 @dataclass
@@ -26,17 +27,29 @@ class Guards:
     """One chain's. What its prompt itself holds is no flaw: the model may be quoting it."""
 
     chain: Chain
+    must_end: bool  # a text that is cut at its length is only kept from copying
     openings: dict[tuple[str, ...], int] | None  # shared by the replies to one prompt: the chain that has each
     _prompt: str = field(init=False)
+    _cue_phrases: set[tuple[str, ...]] = field(init=False)
 
     def __post_init__(self) -> None:
         self._prompt = " ".join([*(turn[1] for turn in self.chain.history), self.chain.prompt]).casefold()
+        self._cue_phrases = _phrases(self.chain.cue) - _phrases(self._prompt) if self.chain.cue else set()
 
     def flaw(self, hypothesis: Hypothesis) -> int | None:
         """The characters at the end of its text that make a flaw, if they do."""
+        found = None
+        if not (hypothesis.ended or hypothesis.matcher.in_grammar):
+            found = self._copy_of_cue(hypothesis.text) or (self._junk(hypothesis) if self.must_end else None)
+        return found or self._taken_opening(hypothesis)
+
+    def _copy_of_cue(self, text: str) -> int | None:
+        words = list(_WORD_SO_FAR.finditer(text[-160:]))[-_COPIED_WORDS:] if self._cue_phrases else []
+        is_copy = tuple(word[1].casefold() for word in words) in self._cue_phrases
+        return len(text[-160:]) - words[-1].start() if is_copy else None
+
+    def _junk(self, hypothesis: Hypothesis) -> int | None:
         text = hypothesis.text
-        if hypothesis.ended or hypothesis.matcher.in_grammar:
-            return None
         for pattern in (_WHITE_SPACE, _COUNTING):
             if (found := pattern.match(text)) and not (found[0].strip() and found[0].casefold() in self._prompt):
                 return len(found[0])
@@ -45,7 +58,7 @@ class Guards:
         is_loop = len(tail) == size and text.casefold().count(tail) >= times and any(map(str.isalpha, tail))
         return size if is_loop and (hypothesis.is_padded or tail not in self._prompt) else None
 
-    def taken_opening(self, hypothesis: Hypothesis) -> int | None:
+    def _taken_opening(self, hypothesis: Hypothesis) -> int | None:
         """The characters of its opening, if another reply to the prompt has it. If none has, this reply claims it."""
         if self.openings is None or hypothesis.parent is None or len(hypothesis.tokens) > 16 * _OPENING_WORDS:
             return None
@@ -56,3 +69,8 @@ class Guards:
             return None
         owner = self.openings.setdefault(tuple(words[:_OPENING_WORDS]), self.chain.key)
         return None if owner == self.chain.key else len(hypothesis.text) - given
+
+
+def _phrases(text: str) -> set[tuple[str, ...]]:
+    words = _WORD_SO_FAR.findall(text.casefold())
+    return {tuple(words[start : start + _COPIED_WORDS]) for start in range(len(words) - _COPIED_WORDS + 1)}

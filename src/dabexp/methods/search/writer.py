@@ -47,7 +47,7 @@ class Writer:
         self._settings, self._engine, self.chain = settings, engine, chain
         self._parts, self._matcher = constraint.leaves_for(chain), first_matcher(engine, constraint, chain)
         self._language = text_language(constraint, chain)
-        self._guards: Guards | None = guards if engine.must_end and "guards" not in settings.without else None
+        self._guards: Guards | None = None if "guards" in settings.without else guards
         only_bans = all(isinstance(part, Forbidden) for part in self._parts)
         self._drafter = drafter = Drafter(settings.sampling, engine, chain, keeps_logits=not only_bans)
         self._repairer = Repairer(drafter, settings.token_cost, settings.without)
@@ -115,15 +115,12 @@ class Writer:
                 token = hypothesis.vocabulary.end_tokens[0]
             if (longer := hypothesis.then(token)) is None:
                 return refusal(hypothesis, token)
-            if (flaw := self._flaw(longer)) is not None:
+            if self._guards and (flaw := self._guards.flaw(longer)):
                 return Failure(hypothesis, token, False, [], Backtrack(max(flaw - len(hypothesis.piece(token)), 0)))
             self._stream(hypothesis, longer)
             if (hypothesis := longer).ended:
                 break
         return hypothesis
-
-    def _flaw(self, hypothesis: Hypothesis) -> int | None:
-        return None if self._guards is None else self._guards.flaw(hypothesis) or self._guards.taken_opening(hypothesis)
 
     def _stream(self, hypothesis: Hypothesis, longer: Hypothesis) -> None:
         """Lets go of the text up to the end of a sentence, once no rule can reach back into it."""
