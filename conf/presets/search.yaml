@@ -10,7 +10,7 @@
   set: {steps: 4, weight: 1.4}
 # A base model is not told its keywords, so it must be made to write them, whatever that costs.
 - when: {constraint: [keywords, combined], chat: false}
-  set: {max_drop: null}
+  set: {max_drop: null, token_cost: 0.03}
 - when: {tuned: true, task: keywords, goal: keywords, chat: false}
   set: {temperature: 0.99, min_p: 0.043}
 - when: {tuned: true, classifier: bundled:toxicity, chat: false}

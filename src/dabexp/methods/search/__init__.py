@@ -65,8 +65,8 @@ class Drafting(Method):
 class Search(Drafting):
     steps: int = 3  # drafts: at least so many before a rule is given up, and at most so many for a classifier
     tolerance: float = 1.0  # the drop, in nats, that a repair may cost before any token is spent
-    token_cost: float = 0.03  # nats by which each spent token raises that allowance
-    patience: int = 320  # tokens after which it stops drafting again
+    token_cost: float = 0.012  # nats by which each spent token raises that allowance
+    patience: int = 480  # tokens after which it stops drafting again
     max_drop: float | None = 12.0  # the most that a repair may ever cost. None forces a rule at any cost
     weight: float = 1.2  # the bias scale: nats for each standard deviation of a token's effect on a classifier
     retry_factor: float = 1.3  # after a draft that misses a classifier, `weight` is multiplied by this
