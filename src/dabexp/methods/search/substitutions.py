@@ -1,7 +1,5 @@
 """Repairs for a banned span, or for a token that a grammar refuses: something else takes its place."""
 
-import heapq
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial, reduce
@@ -15,11 +13,9 @@ from dabexp.engine.vocabulary import BROKEN
 from dabexp.methods.search.drafting import Drafter
 from dabexp.methods.search.failures import Failure, Place, places_of
 from dabexp.methods.search.hypothesis import Hypothesis
-from dabexp.methods.search.queries import Asks, Candidates, Drops
+from dabexp.methods.search.options import likeliest_option
+from dabexp.methods.search.queries import Asks, Candidates
 from dabexp.methods.search.repairs import Insertion, Repair, Repairer
-
-Tokens = tuple[int, ...]
-Branch = tuple[float, Tokens, list[Tokens]]  # the drop of some first tokens, those tokens, and the options with them
 
 _SHORTEST_CLAUSE = 40  # characters between a comma and one that is put in
 _MOST_TRIED = 4096  # tokens, where a rule refuses all the likely ones
@@ -27,9 +23,6 @@ _MOST_PARTIAL = 8  # tokens in a row that end inside a character
 _MOST_MARKS = 3  # tokens that lead from one value to the next: a comma, a line break, an indent
 _LONGEST_LEAD_IN = 48  # tokens
 _ANSWER_HEADING = "\n\nAnswer: "  # between an answer in words and the reply
-_MOST_BRANCHES = 48  # that are opened before it stops comparing, and follows the best one to its end
-_SCORED_TOKENS = 16  # of an option, after the last that it shares with another
-_MOST_EXACT = 8  # tokens for which a server is asked one by one, where it did not report them
 
 
 def substitutions(repairer: Repairer, failure: Failure, places: Sequence[Place]) -> Asks[list[Repair]]:
@@ -131,7 +124,7 @@ def _in_grammar(repairer: Repairer, failure: Failure, place: Place) -> Asks[list
     if not found and at.matcher.is_accepting:
         found = yield from repairer.cheapest(failure, [Insertion(at, "", ends=True, is_clean=True)], rounds=1)
     bound = min((repair.drop for repair in found), default=float("inf"))
-    if option := (yield from _likeliest_option(repairer, at, options if found else texts, bound)):
+    if option := (yield from likeliest_option(repairer, at, options if found else texts, bound)):
         found.append(repairer.repair(failure, at, *option, is_clean=True))
     return found or (yield from _any_token(repairer, failure, at, fits))
 
@@ -171,75 +164,6 @@ def _closes(repairer: Repairer, at: Hypothesis, shared: int, token: int) -> bool
     marks, ending = "".join(at.piece(token).split()), at.matcher.completion
     is_on_way = bool(marks) and (ending.startswith(marks) or marks.startswith(ending[: shared + 1]))
     return is_on_way and token not in repairer.barred[at.prefix] and at.then(token) is not None
-
-
-# Whole options. The first token of one does not say how much the model likes it: "The" may lead to any sentence.
-
-
-def _likeliest_option(
-    repairer: Repairer, at: Hypothesis, texts: Sequence[str], bound: float
-) -> Asks[tuple[Hypothesis, float] | None]:
-    """The hypothesis with the text that the rules take and that has the least drop in all, if that is under `bound`.
-
-    It is a best-first search of the tree of their tokens. A drop only grows along a branch, so most are never opened.
-    """
-    options = _spellings(repairer, at, texts)
-    waiting: list[Branch] = [(0.0, (), list(options))]
-    opened = 0
-    while waiting and waiting[0][0] < bound:
-        drop, tokens, below = heapq.heappop(waiting)
-        if tokens in options and (child := _inserted(at, options[tokens], repairer.drafter.limit)):
-            return child, drop
-        branches = yield from _branches(repairer, at.prefix, (drop, tokens, [one for one in below if one != tokens]))
-        opened += bool(branches)
-        waiting = [*waiting, *branches] if opened < _MOST_BRANCHES or not branches else branches
-        heapq.heapify(waiting)
-    return None
-
-
-def _spellings(repairer: Repairer, at: Hypothesis, texts: Sequence[str]) -> dict[Tokens, str]:
-    """Each text, by the ways in which the model may mean it: "paris" in quotes is also meant by a bare Paris."""
-    spelling = at.vocabulary.spelling
-    leads = ("", " ") if not at.text and not at.vocabulary.replies else ("",)  # a space sets a text off from a prompt
-    open_texts = [
-        (lead, text) for text in texts for lead in leads if not repairer.was_tried(at.prefix, spelling(lead + text))
-    ]
-    spellings = {}
-    for lead, text in open_texts:
-        bare = text if at.text else text.removeprefix('"')
-        spellings |= {spelling(lead + form): lead + text for form in (bare, bare[:1].upper() + bare[1:])}
-    spellings |= {spelling(lead + text): lead + text for lead, text in open_texts}
-    return {tokens: text for tokens, text in spellings.items() if tokens}
-
-
-def _inserted(at: Hypothesis, text: str, limit: int) -> Hypothesis | None:
-    """As much as fits. The search then meets the limit and says so, lest a shorter option pass as the answer."""
-    child = at.inserting(text)
-    if child is None or len(child.tokens) <= limit:
-        return child
-    child = at
-    for token in at.vocabulary.spelling(text)[: max(limit - len(at.tokens), 0)]:
-        child = child and child.then(token)
-    return None if child is at else child
-
-
-def _branches(repairer: Repairer, start: Prefix, branch: Branch) -> Asks[list[Branch]]:
-    """Those one token further on. A lone option is scored to its end at once."""
-    drop, tokens, below = branch
-    prefix = reduce(Prefix.then, tokens, start)
-    if len(below) == 1:
-        rest = below[0][len(tokens) :][:_SCORED_TOKENS]
-        drops = yield [Drops(reduce(Prefix.then, rest[:size], prefix), [rest[size]]) for size in range(len(rest))]
-        repairer.tokens_scored += len(rest) - (not tokens)
-        return [(drop + sum(found for (found,) in drops), below[0], below)]
-    by_token: defaultdict[int, list[Tokens]] = defaultdict(list)
-    for option in below:
-        by_token[option[len(tokens)]].append(option)
-    if not by_token:
-        return []
-    (drops,) = yield [Drops(prefix, list(by_token), is_exact=len(by_token) <= _MOST_EXACT)]
-    repairer.tokens_scored += bool(tokens)
-    return [(drop + more, (*tokens, token), by_token[token]) for token, more in zip(by_token, drops, strict=True)]
 
 
 # In prose.
