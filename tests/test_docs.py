@@ -34,6 +34,7 @@ SERVER = "http://127.0.0.1:8080"
 OWNERS = {
     "openai-community": dict.fromkeys(["gpt2", "gpt2-medium", "gpt2-large"], "plain"),
     "HuggingFaceTB": dict.fromkeys([f"SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B")], "chat"),
+    "ibm-granite": {"granite-4.0-350m": "chat"},
     "distilbert": {"distilbert-base-uncased-finetuned-sst-2-english": ["NEGATIVE", "POSITIVE"]},
     "sentence-transformers": {"all-MiniLM-L6-v2": "encoder"},
     "FacebookAI": {"roberta-base": "encoder"},
@@ -215,7 +216,7 @@ def server(stand_ins):
 def reader(page, cli, stand_ins, monkeypatch, forbid, extend_preset):
     """Runs a command in a folder that has what the pages expect their reader to have, on two prompts, with one try."""
     forbid("dabexp.checkpoints._hub_commit")
-    monkeypatch.setattr("dabexp.generation.request.CHAT_LENGTH", 128)
+    monkeypatch.setattr("dabexp.generation.request.REPLY_LENGTH", 128)
     monkeypatch.setattr("dabexp.checkpoints.BUNDLED", stand_ins / "bundled")
     extend_preset("search", {}, steps=1, patience=0)
     extend_preset("dab", {}, steps=1)

@@ -24,7 +24,7 @@ class AskAgain(Drafting):
         "Ask again",
         35,
         "#77aadd",
-        marker="X",
+        marker="H",
         about="The model reads the rules and replies freely. A reply that misses one is asked for again.",
     )
 

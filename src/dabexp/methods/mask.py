@@ -34,7 +34,7 @@ class Mask(Drafting):
         "Plain mask",
         36,
         "#99ddff",
-        marker="P",
+        marker="8",
         about="The model reads the rule, and llguidance forbids each token that would break its grammar.",
     )
 
