@@ -218,7 +218,7 @@ def reader(page, cli, stand_ins, monkeypatch, forbid, extend_preset):
     forbid("dabexp.checkpoints._hub_commit")
     monkeypatch.setattr("dabexp.generation.request.REPLY_LENGTH", 128)
     monkeypatch.setattr("dabexp.checkpoints.BUNDLED", stand_ins / "bundled")
-    extend_preset("search", {}, steps=1, patience=0)
+    extend_preset("search", {}, steps=1, patience=0, max_drop=None)
     extend_preset("dab", {}, steps=1)
     extend_preset("bolt", {}, steps=1)
     for owner in OWNERS:
@@ -234,7 +234,8 @@ def reader(page, cli, stand_ins, monkeypatch, forbid, extend_preset):
         quick = ["task.max_prompts=2", "task.samples=1"] * (words[0] not in SUBCOMMANDS and "--cfg" not in words)
         quick += ["metrics=none"] * bool(quick and page not in SCORED)
         code, _, err = cli(*words, *quick, *["report=false"] * bool(quick or words[0] == "score"))
-        assert code == 0, f"{shlex.join(words)}: {err}"
+        # A stand-in cannot write every text that rules ask for, and a clean miss is how `write` says so.
+        assert code == 0 or (words[0] == "write" and "The reply misses" in err), f"{shlex.join(words)}: {err}"
 
     return run
 

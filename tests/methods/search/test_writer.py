@@ -260,3 +260,8 @@ def test_a_prompt_that_ends_inside_a_token_is_healed(model, monkeypatch):
 def test_no_text_ends_inside_a_character(models):
     rows = dabexp.Model.load(models.gpt2).generate(["Hi", "The road"], method="search", samples=8, length=5, chat=False)
     assert not any("\ufffd" in text for text in rows.continuation)
+
+
+def test_with_no_patience_for_another_draft_a_first_token_is_still_repaired(model, liking):
+    liking({"Perhaps.": 100, "No": 1})
+    assert model.write("Hi", c.choice(["Yes", "No"]), {"name": "search", "patience": 0, "steps": 1}).text == "No"

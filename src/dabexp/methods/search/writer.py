@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 _REDRAFT_CHARGE = 12  # tokens added for each new draft, so that a failure at its first token is not tried for ever
 _MOST_DRAFTS = 8  # of full length that `patience` can pay for, where the limit on tokens is low
+_REPAIR_TOKENS = 64  # that repairs may always spend, even with no patience for another draft
 _RANGE_STEP = 0.25  # by which the bias scale moves toward a range after a miss, as a share of `weight`
 
 
@@ -178,7 +179,7 @@ class Writer:
         self._longest = max(self._longest, len(failure.hypothesis.tokens))
         spent = self.drawn - self._drawn_before - len(start.tokens) + self._redrafts * _REDRAFT_CHARGE
         patience = min(settings.patience, _MOST_DRAFTS * self._drafter.limit)
-        if spent > 2 * (patience + settings.steps * self._longest):  # cheap repairs that lead nowhere
+        if spent > 2 * (max(patience, _REPAIR_TOKENS) + settings.steps * self._longest):  # repairs that lead nowhere
             return self._miss(restart)
         restart.repairs += yield from self._repairs(failure, places, first, start)
         limit = self._drafter.limit  # an end token needs no room
