@@ -10,6 +10,7 @@ task:
   prompt_set: extraction_test  # tune on extraction_dev
   samples: 1
   length: 192
+  cue: true  # every method reads the schema in words, also in a sweep
 model:
   chat: true
 metrics:
