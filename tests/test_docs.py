@@ -10,6 +10,7 @@ import json
 import re
 import shlex
 import shutil
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple, get_args, get_type_hints
 
@@ -20,6 +21,7 @@ import torch
 import transformers as tf
 from markdown_it import MarkdownIt
 from servers import StandIn
+from serving import serving
 
 import dabexp
 from dabexp import constraints as c
@@ -31,6 +33,7 @@ PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.
 MEASURED = ["docs/results.md", "docs/reproduction.md"]  # their commands take minutes, or need other people's files
 SCORED = ["docs/extending.md", "docs/metrics.md", "docs/runs.md"]  # scoring doubles the time of a tiny run
 SERVER = "http://127.0.0.1:8080"
+SERVED = "http://127.0.0.1:8000"  # by the page's latest `dabexp serve`
 OWNERS = {
     "openai-community": dict.fromkeys(["gpt2", "gpt2-medium", "gpt2-large"], "plain"),
     "HuggingFaceTB": dict.fromkeys([f"SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B")], "chat"),
@@ -159,7 +162,7 @@ def test_each_command_that_is_too_long_to_run_composes(page, cli, monkeypatch):
         grids, "_with_keys_that_apply", lambda loader, root, jobs: jobs[:1]
     )  # a sweep's first job will do
     for program, *words in commands_of(page):
-        if program == "dabexp" and not runs_here(page, words) and words[0] != "write":
+        if program == "dabexp" and not runs_here(page, words) and words[0] not in ("write", "serve"):
             code, _, err = cli(*words, "--cfg")
             assert code == 0, f"{shlex.join(words)}: {err}"
 
@@ -213,6 +216,13 @@ def server(stand_ins):
 
 
 @pytest.fixture
+def start_serving():
+    """Runs `dabexp serve` until the test ends, and returns its address."""
+    with ExitStack() as stack:
+        yield lambda *flags: stack.enter_context(serving(*flags))
+
+
+@pytest.fixture
 def reader(page, cli, stand_ins, monkeypatch, forbid, extend_preset):
     """Runs a command in a folder that has what the pages expect their reader to have, on two prompts, with one try."""
     forbid("dabexp.checkpoints._hub_commit")
@@ -242,10 +252,10 @@ def reader(page, cli, stand_ins, monkeypatch, forbid, extend_preset):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if page not in MEASURED])
-def test_the_examples_run(page, reader, server):
-    names = {"__name__": "__main__"}
+def test_the_examples_run(page, reader, server, start_serving):
+    names, address = {"__name__": "__main__"}, SERVED
     for block in blocks_of(page):
-        block = block._replace(text=block.text.replace(SERVER, server.url))
+        block = block._replace(text=block.text.replace(SERVER, server.url).replace(SERVED, address))
         if block.file:
             header, _, rows = block.text.partition("\n")
             Path(block.file).parent.mkdir(exist_ok=True)
@@ -254,5 +264,7 @@ def test_the_examples_run(page, reader, server):
         elif block.language == "python":
             exec(compile(block.text, page, "exec"), names)
         for program, *words in commands_in(block):
-            if program == "dabexp" and runs_here(page, words):
+            if program == "dabexp" and words[0] == "serve":
+                address = start_serving(*words[1:])
+            elif program == "dabexp" and runs_here(page, words):
                 reader(*words)

@@ -12,6 +12,10 @@ class UnsupportedError(UserError):
     """A method cannot serve this constraint or model. A sweep goes on without the pair."""
 
 
+class ServerError(UserError):
+    """The server that runs the model has failed, and the request may be sound."""
+
+
 class DamageError(UserError):
     """A file of a run folder is not as it was written."""
 

@@ -9,11 +9,11 @@ from importlib import resources
 from importlib.metadata import version
 from typing import NoReturn
 
-from dabexp.cli import write
+from dabexp.cli import serve, write
 from dabexp.console import say, terminal
 from dabexp.errors import UserError
 
-SUBCOMMANDS = ("write", "score", "report", "runs", "train", "fetch", "tune", "judge")
+SUBCOMMANDS = ("write", "serve", "score", "report", "runs", "train", "fetch", "tune", "judge")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -49,6 +49,8 @@ def _dispatch(words: list[str]) -> None:
     parser.add_argument("--version", action="store_true")
     if command == "write":
         write.add_flags(parser)
+    elif command == "serve":
+        serve.add_flags(parser)
     else:
         _add_flags(parser, command)
         # Hydra's own flag takes a value, which here may be left out: `--cfg task=keywords`.
@@ -61,6 +63,8 @@ def _dispatch(words: list[str]) -> None:
         print(f"dabexp {version('dabexp')}")
     elif command == "write":
         write.write(arguments)
+    elif command == "serve":
+        serve.serve(arguments)
     else:
         from dabexp.cli.commands import execute
 

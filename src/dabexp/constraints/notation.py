@@ -25,7 +25,7 @@ MAX_DEPTH = 20
 def read_rules(stated: Any, where: str, folder: Path | None = None) -> list[Constraint]:
     """`folder` is where the files that they name lie. Rules without one are data, and may name no file and no code."""
     try:
-        return _Reader(folder).rules(stated, 0)
+        return RuleReader(folder).rules(stated, 0)
     except UserError as error:
         raise UserError(f"{where}: {error}") from None
 
@@ -40,7 +40,7 @@ def rule_functions() -> dict[str, Callable[..., Constraint]]:
 
 
 @dataclass
-class _Reader:
+class RuleReader:
     folder: Path | None
     rules_read: int = 0
 
@@ -54,9 +54,9 @@ class _Reader:
         require(
             isinstance(stated, Mapping), f"{stated!r:.60} is no rule. Write one like count: {{unit: words, max: 40}}."
         )
-        return [leaf for name, given in stated.items() for leaf in self._rule(name, given, depth + 1).leaves()]
+        return [leaf for name, given in stated.items() for leaf in self.rule(name, given, depth + 1).leaves()]
 
-    def _rule(self, name: str, given: Any, depth: int) -> Constraint:
+    def rule(self, name: str, given: Any, depth: int) -> Constraint:
         functions = rule_functions()
         require_choice("rule", name, functions)
         self.rules_read += 1
@@ -67,11 +67,11 @@ class _Reader:
         stated = _by_keyword(given, next(iter(inspect.signature(make).parameters), ""))
         arguments = self._in_order(stated, depth) if name == "each" else {}
         for key, value in stated.items():
-            arguments[key] = self._argument(name, key, value, hints_of(make).get(key, Any), depth)
+            arguments[key] = self.argument(name, key, value, hints_of(make).get(key, Any), depth)
         _require_complete(name, make, arguments)
         return make(**arguments)
 
-    def _argument(self, name: str, key: str, value: Any, hint: Any, depth: int) -> Any:
+    def argument(self, name: str, key: str, value: Any, hint: Any, depth: int) -> Any:
         """The value that a Python program would pass."""
         types = alternatives(hint)
         if Constraint in types:

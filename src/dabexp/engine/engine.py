@@ -51,6 +51,7 @@ class Engine:
         self.must_end = decoding.stop == "sentence" or (decoding.stop == "eos" and vocabulary.whole)
         self.cost = Cost()
         self.on_progress: Callable[[float], None] = lambda fraction: None
+        self.shared_backend: Backend | None = None  # if set, `predict` shares its cache and passes with other engines
         self._stops = set(vocabulary.end_tokens if decoding.stop != "length" else [])
         self.sentences = Sentences(vocabulary, lm.vocabulary_size, lm.device) if decoding.stop == "sentence" else None
         self.bans = Bans(vocabulary, decoding.banned, banned_words)
@@ -152,6 +153,8 @@ class Engine:
 
     @property
     def _backend(self) -> Backend:
+        if self.shared_backend:
+            return self.shared_backend
         if self.server:
             return cast(Backend, self.lm)
         return self._tree if self.cached else Rereader(self.lm, self._computed)

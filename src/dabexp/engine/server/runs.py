@@ -13,7 +13,7 @@ from dabexp.engine.server.connection import Connection, StreamSocket, TransientE
 from dabexp.engine.server.dialects import Dialect, Likeliest, Sampled
 from dabexp.engine.server.sampling import SampleRequest
 from dabexp.engine.server.slots import Slots
-from dabexp.errors import require
+from dabexp.errors import ServerError, UserError, require
 
 
 class RunHost(Protocol):
@@ -133,7 +133,7 @@ class TokenRun:
                 while not connection.retried(self._receive, sleep=self._socket.hung_up.wait):
                     pass
         except Exception as raised:  # `take` raises it in the caller's thread
-            error = raised
+            error = ServerError(str(raised)) if isinstance(raised, UserError) else raised
         self._queue.remove(self)
         with self._queue.arrivals:
             self._ended, self._error = True, error

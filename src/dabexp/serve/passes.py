@@ -1,0 +1,110 @@
+"""How requests share one model: its forward passes if it is in this process, and else the waits for its server."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from dabexp.engine import Engine, Prefix
+from dabexp.engine.decoders import Rereader
+from dabexp.engine.language_model import LanguageModel
+from dabexp.engine.prefix_tree import PrefixTree
+from dabexp.engine.prefixes import Backend
+from dabexp.engine.server import ServedModel
+from dabexp.errors import ServerError, UserError
+from dabexp.serve.turns import Turns
+
+# A cache never frees a prompt. So once it has been promised this many tokens, later requests start another.
+CACHE_TOKENS = 32_768
+
+
+@dataclass(eq=False)
+class _Query:
+    prefixes: Sequence[Prefix]
+    centred: bool
+    logits: Tensor | None = None  # [prefixes, vocabulary]
+
+
+class SharedBackend:
+    """One cache for several engines. A query waits until every other request has had a turn to add its own."""
+
+    def __init__(self, backend: Backend, turns: Turns, model_thread: ThreadPoolExecutor) -> None:
+        self._backend, self._turns, self._model_thread = backend, turns, model_thread
+        self._waiting: list[_Query] = []
+        self.failure: Exception | None = None  # a pass that broke off leaves the cache unsound
+        self.users = self.tokens = 0
+
+    def predict(self, prefixes: Sequence[Prefix], centred: bool) -> Tensor:
+        query = _Query(prefixes, centred)
+        self._waiting.append(query)
+        try:
+            with self._turns.given_up():
+                pass
+            if query.logits is None and not self.failure:
+                with self._turns.off_the_clock():
+                    self._model_thread.submit(self._answer, centred).result()
+        finally:
+            self._waiting.remove(query)
+        if query.logits is None:
+            raise RuntimeError("A forward pass failed.") from self.failure
+        return query.logits
+
+    @torch.no_grad()
+    def _answer(self, centred: bool) -> None:
+        queries = [query for query in self._waiting if query.logits is None and query.centred == centred]
+        try:
+            logits = self._backend.predict([prefix for query in queries for prefix in query.prefixes], centred)
+        except Exception as error:
+            self.failure = error
+            return
+        start = 0
+        for query in queries:
+            query.logits = logits[start : start + len(query.prefixes)]
+            start += len(query.prefixes)
+
+
+class Passes:
+    def __init__(self, lm: LanguageModel, turns: Turns) -> None:
+        self._lm, self._turns = lm, turns
+        self._latest: SharedBackend | None = None
+        self._model_thread = ThreadPoolExecutor(1, "dabexp-model")  # torch keeps its CPU kernels for each thread
+        if isinstance(lm, ServedModel):
+            waits = [(lm, "predict"), (lm, "log_probabilities"), (lm, "wait"), (lm.server, "require_same_model")]
+            for owner, name in waits:
+                setattr(owner, name, self._out_of_turn(getattr(owner, name)))
+
+    @contextmanager
+    def shared_by(self, engine: Engine, tokens: int) -> Iterator[None]:
+        """Within it, the engine's passes join the others'. `tokens` are those of its prompts and replies."""
+        if engine.server:  # which batches by itself
+            yield
+            return
+        shared = self._latest
+        if shared is None or shared.failure or shared.tokens >= CACHE_TOKENS:
+            backend = (PrefixTree if engine.cached else Rereader)(self._lm, lambda tokens: None)
+            shared = self._latest = SharedBackend(backend, self._turns, self._model_thread)
+        engine.shared_backend = shared
+        shared.users, shared.tokens = shared.users + 1, shared.tokens + tokens
+        try:
+            yield
+        finally:
+            shared.users -= 1
+            if shared is self._latest and not shared.users:
+                self._latest = None
+
+    def close(self) -> None:
+        self._model_thread.shutdown()
+
+    def _out_of_turn(self, call: Callable[..., Any]) -> Callable[..., Any]:
+        def waiting(*arguments: Any) -> Any:
+            with self._turns.given_up():
+                try:
+                    return call(*arguments)
+                except UserError as error:
+                    raise ServerError(str(error)) from None
+
+        return waiting
