@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import regex
@@ -93,7 +93,7 @@ def listed(typed: Any) -> list[Any]:
     return [typed] if isinstance(typed, str | Mapping) or not isinstance(typed, Iterable) else list(typed)
 
 
-@cache
+@lru_cache(16_384)  # bounded, as a server's clients bring ever new words
 def inflections(phrase: str) -> tuple[str, ...]:
     """English forms, itself first. In a phrase one word changes: "ice creams", "gave up", "cups of tea"."""
     words = phrase.split(" ")
@@ -157,7 +157,7 @@ def _composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-@cache
+@lru_cache(16_384)  # bounded, as a server's clients bring ever new words
 def _pattern(forms: tuple[str, ...]) -> regex.Pattern[str]:
     phrases = "|".join(r"\s+".join(map(regex.escape, folded(form).split())) for form in forms)
     return regex.compile(rf"\b(?:{phrases})\b", regex.WORD)
