@@ -44,8 +44,11 @@ def test_new_requests_join_a_long_ones_passes_and_each_gets_its_own_reply(
     client, chat, gate, in_line, wait_until, monkeypatch, cache_tokens, most_shared
 ):
     monkeypatch.setattr("dabexp.serve.passes.CACHE_TOKENS", cache_tokens)
-    long = chat | {"extra_body": {"rules": {"regex": "[a-z]{60}"}}, "max_tokens": 80}
-    others = [chat | {"temperature": 0}, chat | {"messages": [{"role": "user", "content": "Hi"}], "max_tokens": 5}]
+    long = chat | {"extra_body": {"rules": {"regex": "[a-z]{30}"}}, "max_tokens": 40}
+    others = [
+        chat | {"temperature": 0, "max_tokens": 4},
+        chat | {"messages": [{"role": "user", "content": "Hi"}], "max_tokens": 5},
+    ]
     create = client.chat.completions.create
     alone = [create(**request).choices[0].message.content for request in (long, *others)]
     gate.passes.clear()

@@ -5,7 +5,6 @@ import json
 import threading
 import time
 from collections.abc import AsyncIterator
-from functools import partial
 from typing import Any
 
 import pydantic_core
@@ -66,10 +65,8 @@ class _Job:
 
     def __init__(self, service: Service, chat: ChatRequest, request: Request) -> None:
         self._events: asyncio.Queue[Event] = asyncio.Queue()
-        cancelled = threading.Event()
-        service.start(
-            chat, partial(asyncio.get_running_loop().call_soon_threadsafe, self._events.put_nowait), cancelled
-        )
+        cancelled, loop = threading.Event(), asyncio.get_running_loop()
+        service.start(chat, lambda event: loop.call_soon_threadsafe(self._events.put_nowait, event), cancelled)
         # After the body, all that is left to receive is the end of the exchange.
         self._hang_up = asyncio.ensure_future(request.receive())
         self._hang_up.add_done_callback(lambda _: cancelled.set())

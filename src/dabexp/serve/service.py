@@ -70,8 +70,12 @@ class Service:
 
     def _warm_up(self) -> None:
         """A fault in the operator's settings shows now, and no request waits for a classifier to load."""
-        used = [{"classifier": {"model": model, "label": label}} for model, label in self._classifiers]
-        for rules in used or [[]]:
+        used = [
+            {"classifier": {"model": model, "label": label, "avoid": avoid}}
+            for model, label in self._classifiers
+            for avoid in (False, True)  # each has a token bias of its own
+        ]
+        for rules in used or [{}]:
             stated: dict[str, Any] = {"messages": [{"role": "user", "content": "Hi"}], "rules": rules, "seed": 0}
             stated |= {} if self._rules else {"max_tokens": 1}
             with self._turns.taken(threading.Event(), max_stall=math.inf):
