@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import replies
+import served
 import torch
 import transformers
 from peers import Child, CTranslate2, Generate, Sampling
@@ -202,13 +203,16 @@ def main() -> None:
         "--collie", type=Path, metavar="FILE", help="for --rules: also time the first 16 of these tasks"
     )
     parser.add_argument("--long", action="store_true", help="only time a stream of 1,000 tokens (smollm2_360m)")
-    parser.add_argument("--url", help="only time replies on this llama.cpp server (smollm2_360m)")
+    parser.add_argument("--serve", action="store_true", help="only time `dabexp serve` beside a batch (granite_350m)")
+    parser.add_argument("--url", help="only time `dabexp serve` in front of this llama.cpp server (granite_350m)")
+    parser.add_argument("--load", type=float, metavar="SECONDS", help="only run 32 clients against `dabexp serve`")
     parser.add_argument("--json", action="store_true", help="print one line of JSON")
     arguments = parser.parse_args()
-    of_chats = arguments.rules or arguments.long or arguments.url or arguments.draft
+    on_granite = arguments.draft or arguments.serve or arguments.url or arguments.load
+    of_chats = arguments.rules or arguments.long or on_granite
     name = arguments.model or (
         "granite_350m"
-        if arguments.draft
+        if on_granite
         else "smollm2_360m"
         if of_chats
         else "gpt2"
@@ -249,7 +253,9 @@ def main() -> None:
         figures |= replies.first_draft(source) if arguments.draft else {}
         figures |= replies.under_rules(source, arguments.collie) if arguments.rules else {}
         figures |= replies.long_reply(source) if arguments.long else {}
-        figures |= replies.served(arguments.url, source) if arguments.url else {}
+        figures |= served.in_process(source) if arguments.serve else {}
+        figures |= served.in_front_of(arguments.url, source) if arguments.url else {}
+        figures |= served.under_load(source, arguments.load) if arguments.load else {}
         if arguments.usable:
             size = f"task.max_prompts={arguments.prompts or 30}", f"task.samples={arguments.samples or 2}"
             figures |= usable([*shared, *size, *arguments.set], arguments.methods or USABLE_METHODS)

@@ -3,16 +3,11 @@
 import json
 import statistics
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from collections.abc import Callable, Sequence
 from itertools import product
 from pathlib import Path
-from threading import Thread
 from typing import Any
 
-import httpx
 import psutil
 import torch
 import transformers
@@ -178,56 +173,3 @@ def long_reply(name: str) -> dict[str, float]:
         figures[f"{half}_half_ms"] = 1000 * (end[1] - start[1]) / (end[0] - start[0])
         figures[f"{half}_half_mb"] = (end[2] - start[2]) / 1e6
     return figures
-
-
-@contextmanager
-def _delayed(url: str, seconds: float) -> Iterator[str]:
-    """The address of a relay on this machine that holds each request back."""
-    client = httpx.Client(base_url=url, timeout=600)
-
-    class Relay(BaseHTTPRequestHandler):
-        protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
-
-        def do_POST(self) -> None:
-            time.sleep(seconds)
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            reply = client.request(self.command, self.path, content=body, headers={"Content-Type": "application/json"})
-            self.send_response_only(reply.status_code)
-            self.send_header("Content-Length", str(len(reply.content)))
-            self.end_headers()
-            self.wfile.write(reply.content)
-
-        do_GET = do_POST
-
-    with client, ThreadingHTTPServer(("127.0.0.1", 0), Relay) as relay:
-        Thread(target=relay.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{relay.server_port}"
-        relay.shutdown()
-
-
-def served(url: str, name: str) -> dict[str, float]:
-    """Milliseconds for each token on a llama.cpp server: its own, and under bans and a count of words."""
-    rule, figures = c.forbid(CLICHES) & c.count("words", 50, 90), {}
-
-    def unsteered(prompt: str) -> int:
-        request = {"messages": [{"role": "user", "content": prompt}], "max_tokens": 96, "temperature": 0.6}
-        return httpx.post(f"{url}/v1/chat/completions", json=request, timeout=600).json()["usage"]["completion_tokens"]
-
-    def rate(work: Callable[[Sequence[str]], int], batches: Sequence[Sequence[str]]) -> float:
-        seconds, tokens = zip(*(timed(work, batch) for batch in batches), strict=True)
-        return 1000 * sum(seconds) / sum(tokens)
-
-    model, singles = dabexp.Model.connect(url, tokenizer=name), [[prompt] for prompt in STORIES[:3]]
-    _written(model, STORIES[-1:], c.forbid(CLICHES), 2)
-    with ThreadPoolExecutor(16) as pool:
-        for size, batches in ((1, singles), (16, [STORIES])):
-            theirs = rate(lambda batch: sum(pool.map(unsteered, batch)), batches)
-            ours = rate(lambda batch: _written(model, batch, rule, 160), batches)
-            figures |= {
-                f"server_{size}_ms": theirs,
-                f"steered_{size}_ms": ours,
-                f"steered_{size}_vs_server": ours / theirs,
-            }
-    with _delayed(url, 0.02) as far:
-        model = dabexp.Model.connect(far, tokenizer=name)
-        return figures | {"delayed_1_ms": rate(lambda batch: _written(model, batch, rule, 160), singles)}
