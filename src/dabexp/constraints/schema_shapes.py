@@ -5,7 +5,7 @@ Shapes take all that is valid, and little else. What they cannot say, as most us
 
 import json
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import chain, count, islice
@@ -39,7 +39,8 @@ class Shape:
     def values(self) -> list[Any] | None:
         """Those that it lists, if it is a scalar that lists them."""
         listed = [*([value] for value in self.stated("const")), *self.stated("enum")]
-        listed += {"null": [[None]], "boolean": [[True, False]]}.get(self.type, [])
+        of_type: dict[str, list[list[Any]]] = {"null": [[None]], "boolean": [[True, False]]}
+        listed += of_type.get(self.type, [])
         if not listed or self.type in ("object", "array"):
             return None
         # To look up each value in its own list would take the square of the list's length.
@@ -258,7 +259,8 @@ class Shapes:
         path, shapes, seen = list[str | int](), self.of([self.schema.root]), set[Shape]()
         while shapes and shapes[0] not in seen:
             seen.add(shape := shapes[0])
-            members = {"object": list(shape.required), "array": range(shape.min_size)}.get(shape.type, [])
+            needed: dict[str, Iterable[str | int]] = {"object": shape.required, "array": range(shape.min_size)}
+            members = needed.get(shape.type, ())
             if (member := next((member for member in members if not shape.child(member)), None)) is None:
                 break
             path, shapes = [*path, member], shape.stated_child(member)

@@ -59,7 +59,7 @@ def _from_function(function: Callable[..., Any]) -> Tool:
     description, notes, _ = parse_google_format_docstring(inspect.getdoc(function) or "")
     arguments = Json(schema=_model_of(function))
     parameters = rewritten(json.loads(arguments.schema_text), _as_shown)
-    for name, note in notes.items():
+    for name, note in (notes or {}).items():
         parameters["properties"].get(name, {}).setdefault("description", note)
     shown = {"name": function.__name__, "description": description or "", "parameters": parameters}
     return Tool(function.__name__, {"type": "function", "function": shown}, arguments)

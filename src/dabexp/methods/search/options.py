@@ -46,7 +46,7 @@ def _spellings(repairer: Repairer, at: Hypothesis, texts: Sequence[str]) -> dict
     open_texts = [
         (lead, text) for text in texts for lead in leads if not repairer.was_tried(at.prefix, spelling(lead + text))
     ]
-    spellings = {}
+    spellings: dict[Tokens, str] = {}
     for lead, text in open_texts:
         bare = text if at.text else text.removeprefix('"')
         spellings |= {spelling(lead + form): lead + text for form in (bare, bare[:1].upper() + bare[1:])}
