@@ -37,7 +37,7 @@ SERVED = "http://127.0.0.1:8000"  # by the page's latest `dabexp serve`
 OWNERS = {
     "openai-community": dict.fromkeys(["gpt2", "gpt2-medium", "gpt2-large"], "plain"),
     "HuggingFaceTB": dict.fromkeys([f"SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B")], "chat"),
-    "ibm-granite": {"granite-4.0-350m": "chat"},
+    "ibm-granite": {"granite-4.0-350m": "tools"},
     "distilbert": {"distilbert-base-uncased-finetuned-sst-2-english": ["NEGATIVE", "POSITIVE"]},
     "sentence-transformers": {"all-MiniLM-L6-v2": "encoder"},
     "FacebookAI": {"roberta-base": "encoder"},
@@ -187,11 +187,14 @@ def stand_ins(tmp_path_factory):
     root, (bpe, roberta, _) = tmp_path_factory.mktemp("stand_ins"), tiny.tokenizers()
     plain, roberta.model_max_length = tiny.tokenizers()[0], 512
     plain.chat_template = None
+    with_tools = tiny.tokenizers()[0]
+    with_tools.chat_template = "{% if tools %}{{ tools }} <tool_call>{% endif %}" + tiny.CHAT
     decoder = {"n_embd": 32, "n_layer": 1, "n_head": 2, "initializer_range": 0.3, "bos_token_id": 0, "eos_token_id": 0}
     encoder = tiny.ENCODER | {"num_hidden_layers": 1, "max_position_embeddings": 514}
     kinds = {
         "plain": (tf.GPT2LMHeadModel, plain, decoder),
         "chat": (tf.GPT2LMHeadModel, bpe, decoder),
+        "tools": (tf.GPT2LMHeadModel, with_tools, decoder),
         "encoder": (tf.RobertaForMaskedLM, roberta, encoder),
     }
     configs = {path.parent.name: json.loads(path.read_text()) for path in BUNDLED.glob("*/config.json")}
