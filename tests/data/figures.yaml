@@ -26,15 +26,6 @@ docs/results.md:
   - - commongen | * | keyword_coverage
     - commongen | * | bleu
   figures:
-  - keywords/no cue | Search | read_usable | minus DAB
-  - search_ablations/with a cue | Search | usable
-  - search_ablations/no cue | Search | usable
-  - search_ablations/with a cue | Search (steps=1) | usable | minus Search
-  - search_ablations/with a cue | Search (weight=0.0) | usable | minus Search
-  - search_ablations/with a cue | Search (draws=1) | usable | minus Search
-  - search_ablations/with a cue | Search (max_leaning=None) | usable | minus Search
-  - search_ablations/with a cue | Search (dropout=0.0) | usable | minus Search
-  - search_ablations/with a cue | Search (min_p=0.0) | usable | minus Search
   - dexperts/500 prompts | Sampling | external_accuracy
   - cold_budget | COLD | usable
   - cold_budget | COLD (steps=2000, alpha=0.5, rate=0.1, noise=[1.0, 0.5, 0.1, 0.05, 0.01], noise_from=[0, 50, 500, 1000, 1500], check_every=None, model_weight=None) | usable
