@@ -73,7 +73,7 @@ def add(root: Path, source: Path, tables: Collection[str]) -> None:
 
 def _make_public(folder: RunFolder, tables: list[str]) -> None:
     config: Any = OmegaConf.to_container(OmegaConf.load(folder.config_file))
-    if config["task"].get("suite") and not is_withheld(config):
+    if config["task"].get("suite") and config["task"]["prompts"] and not is_withheld(config):  # not our own prompts
         _replace_prompts_by_keys(folder, config["task"])
     config = _without_paths(config)
     if any("refused" in row for row in folder.generations()):  # the message holds the path of the prompts' file

@@ -62,6 +62,8 @@ def _is_text(hypothesis: Hypothesis, token: int, room: int) -> bool:
     """Not bytes that make no character, nor the start of one that the limit would cut."""
     if token in hypothesis.vocabulary.end_tokens:
         return not hypothesis.partial
+    if not hypothesis.tokens and hypothesis.matcher.in_grammar and hypothesis.vocabulary.spell([token]).isspace():
+        return True  # a reply shows no white space in front, so substitutions.py keeps it as an unseen lead-in
     piece = hypothesis.piece(token)
     return bool(piece) and (room >= _LONGEST_CHARACTER or BROKEN not in piece)
 
