@@ -4,6 +4,7 @@ import itertools
 import json
 import random
 import re
+import socket
 import statistics
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import BaseRequestHandler, ThreadingTCPServer
 from threading import Thread
 from typing import Any
 
@@ -114,26 +115,27 @@ def in_front_of(url: str, name: str) -> dict[str, float]:
 
 @contextmanager
 def _delayed(url: str, seconds: float) -> Iterator[str]:
-    """The address of a relay on this machine that holds each request back."""
-    client = httpx.Client(base_url=url, timeout=600)
+    """The address of a relay on this machine that holds each request back. Streams and hang-ups pass through it."""
+    address = httpx.URL(url)
 
-    class Relay(BaseHTTPRequestHandler):
-        protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+    def forward(source: socket.socket, target: socket.socket) -> None:
+        target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        with suppress(OSError):
+            while chunk := source.recv(2**16):
+                time.sleep(seconds if chunk.startswith((b"GET /", b"POST /")) else 0)
+                target.sendall(chunk)
+            target.shutdown(socket.SHUT_WR)
 
-        def do_POST(self) -> None:
-            time.sleep(seconds)
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            reply = client.request(self.command, self.path, content=body, headers={"Content-Type": "application/json"})
-            self.send_response_only(reply.status_code)
-            self.send_header("Content-Length", str(len(reply.content)))
-            self.end_headers()
-            self.wfile.write(reply.content)
+    class Relay(BaseRequestHandler):
+        def handle(self) -> None:
+            with socket.create_connection((address.host, address.port or 80)) as server:
+                Thread(target=forward, args=[self.request, server], daemon=True).start()
+                forward(server, self.request)
 
-        do_GET = do_POST
-
-    with client, ThreadingHTTPServer(("127.0.0.1", 0), Relay) as relay:
+    with ThreadingTCPServer(("127.0.0.1", 0), Relay) as relay:
+        relay.daemon_threads = True
         Thread(target=relay.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{relay.server_port}"
+        yield f"http://127.0.0.1:{relay.server_address[1]}"
         relay.shutdown()
 
 

@@ -45,12 +45,14 @@ def figure(runs):
     names = {name for run in runs for name in run.tables}
     groups = {name: group_runs([run for run in runs if name in run.tables]) for name in names}
 
-    def look_up(source, method=None):
+    def look_up(source, method=None, *settings):
         place, row, metric, *minus = source.split(" | ")
         table, _, words = place.partition("/")
         (group,) = (group for group in groups[table] if words in heading(group.settings))
         named = {group.name(entry): entry for entry in group.entries}
-        entry = next((entry for entry in group.entries if entry.method == method), None) if row == "*" else named[row]
+        alike = (entry for entry in group.entries if entry.method == method)
+        alike = (entry for entry in alike if set(settings) <= {f"{key}={value}" for key, value in entry.flat.items()})
+        entry = next(alike, None) if row == "*" else named[row]
         if entry is None:
             return ""
         if metric.startswith("method."):
@@ -137,7 +139,7 @@ def test_each_figure_in_the_docs_is_that_of_its_own_table_row_and_metric(figure)
             for label, *cells in rows(table):
                 if "as published" not in label:
                     for cell, source in zip(cells, columns, strict=True):
-                        whole = figure(source, label.split("`")[1])
+                        whole = figure(source, *label.split("`")[1::2])
                         assert cell in (whole, whole.partition(" ")[0]), (page, label, source)
         assert re.findall(FIGURE, " ".join(text.split())) == list(map(figure, listed.get("figures", []))), page
 

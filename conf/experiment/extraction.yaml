@@ -8,6 +8,7 @@ table: extraction
 about:
   title: Extraction and tool calls
   question: Is structured output right, and not only valid?
+  seconds: false
   notes:
     - The prompts and their answers are model-written. The wording of the schemas was chosen on 30 other prompts.
     - The row ask_again is the model alone, with one reply. The row mask is llguidance's own mask.

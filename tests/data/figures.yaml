@@ -5,10 +5,10 @@
 README.md:
   tables:
   - &rules
-    - ifeval | * | passes
-    - ifeval | * | read_usable
-    - collie | * | passes
-    - collie | * | read_usable
+    - requests | * | passes
+    - requests | * | read_sound
+    - requests | * | read_usable
+    - requests | * | drawn_tokens
   - &tasks
     - sentiment/with a cue | * | read_usable
     - sentiment/no cue | * | read_usable
@@ -26,10 +26,19 @@ docs/results.md:
   - - commongen | * | keyword_coverage
     - commongen | * | bleu
   figures:
+  - requests | Search | read_usable | minus Ask again (steps=4)
   - dexperts/500 prompts | Sampling | external_accuracy
   - cold_budget | COLD | usable
   - cold_budget | COLD (steps=2000, alpha=0.5, rate=0.1, noise=[1.0, 0.5, 0.1, 0.05, 0.01], noise_from=[0, 50, 500, 1000, 1500], check_every=None, model_weight=None) | usable
   - cold_budget | COLD (candidates=64) | usable
+docs/structured.md:
+  tables:
+  - - extraction | * | wholly_right
+    - extraction | * | right_fields
+    - extraction | * | right_tool
+    - extraction | * | passes
+  figures:
+  - extraction | Search | wholly_right | minus Ask again
 docs/reproduction.md:
   figures:
   - published_sentiment | DAB (proposal=gradient) | external_score
