@@ -57,6 +57,8 @@ def figure(runs):
             return ""
         if metric.startswith("method."):
             return str(entry.flat.get(metric, 1))
+        if metric == "drawn_tokens":
+            return f"{entry.drawn_tokens:.0f}"
         (column,) = (column for column in group.columns if column.name == metric and entry.known(column))
         value = entry.known(column)
         for other in minus:
