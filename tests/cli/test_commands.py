@@ -108,7 +108,7 @@ def test_help_is_a_short_page_that_does_not_import_torch(command):
 def test_every_config_composes_and_every_method_does_in_each_task_and_profile(base):
     is_paper = base.startswith(("experiment=paper", "experiment=released_", "experiment=published_sentiment"))
     # A method's presets go by task and profile, and these bases have every pair of those.
-    suites = ("ifeval", "collie", "schemas", "requests")  # their presets are those of task=rules
+    suites = ("ifeval", "collie", "schemas", "requests", "extraction")  # their presets are those of task=rules
     crossed = base.startswith(("task=", "experiment=paper_")) and base.removeprefix("task=") not in suites
     kinds = {"keywords": "keywords", "commongen": "keywords", "described": "described"}
     kinds |= dict.fromkeys(["rules", *suites], "rules")
