@@ -77,9 +77,9 @@ def test_one_flaw_or_a_loop_spoils_a_long_text():
 
 
 def test_a_new_sound_score_shares_its_column_with_those_of_b3c5a25():
-    """The published runs of this table were scored by that release, whose judge's folder also held an adapter."""
+    """DAB's published runs of this table were scored by that release, whose judge's folder also held an adapter."""
     runs = find_runs(Path(__file__).parents[2] / "results/published")
-    (run, *_) = (run for run in runs if "search_ablations" in run.tables)
+    (run, *_) = (run for run in runs if "sentiment" in run.tables and run.flat["method.name"] == "dab")
     assert run.config["metrics"]["precision"] == "fp32"
     (metric,) = choose_metrics(
         configure(["metrics.names=[sound]"]), None, [Unit(0, None, "", (), "")], torch.device("cpu")
