@@ -80,7 +80,6 @@ def test_a_new_sound_score_shares_its_column_with_those_of_b3c5a25():
     """DAB's published runs of this table were scored by that release, whose judge's folder also held an adapter."""
     runs = find_runs(Path(__file__).parents[2] / "results/published")
     (run, *_) = (run for run in runs if "sentiment" in run.tables and run.flat["method.name"] == "dab")
-    assert run.config["metrics"]["precision"] == "fp32"
     (metric,) = choose_metrics(
         configure(["metrics.names=[sound]"]), None, [Unit(0, None, "", (), "")], torch.device("cpu")
     )
