@@ -4,6 +4,8 @@ import torch
 import transformers
 from tiny import CHAT
 
+import dabexp
+
 _LEAD = 12.0  # nats by which each text is ahead of the next
 
 
@@ -39,3 +41,11 @@ def gpt2_pair(kind=transformers.GPT2LMHeadModel):
     """GPT-2's tokenizer, as the tiny ones spell letter by letter."""
     tokenizer = transformers.AutoTokenizer.from_pretrained("openai-community/gpt2", chat_template=CHAT)
     return kind(transformers.GPT2Config(n_embd=8, n_layer=1, n_head=1)).eval(), tokenizer
+
+
+def probed_pair():
+    """A `Model` that is ready for a script, and its tokenizer."""
+    lm, tokenizer = gpt2_pair()
+    model = dabexp.Model(lm, tokenizer)
+    model.write("Hi", None, "greedy", max_tokens=1)  # its cache is probed while it is still itself
+    return model, tokenizer

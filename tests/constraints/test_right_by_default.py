@@ -19,10 +19,7 @@ GERMAN = "Wann ist der Tag der Deutschen Einheit?"
 
 @pytest.fixture(scope="module")
 def pair():
-    lm, tokenizer = reciting.gpt2_pair()
-    model = dabexp.Model(lm, tokenizer)
-    model.write("Hi", None, "greedy", max_tokens=1)  # its cache is probed while it is still itself
-    return model, tokenizer
+    return reciting.probed_pair()
 
 
 @pytest.fixture

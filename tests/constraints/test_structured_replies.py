@@ -17,10 +17,7 @@ PET = record(["name"], name=TEXT, kg=NUMBER) | CLOSED
 
 @pytest.fixture(scope="module")
 def pair():
-    lm, tokenizer = reciting.gpt2_pair()
-    model = dabexp.Model(lm, tokenizer)
-    model.write("Hi", None, "greedy", max_tokens=1)  # its cache is probed while it is still itself
-    return model, tokenizer
+    return reciting.probed_pair()
 
 
 @pytest.fixture

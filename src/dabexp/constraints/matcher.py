@@ -147,13 +147,10 @@ class PrefixChecked(Matcher):
 
 
 @dataclass(frozen=True)
-class AfterSpace(Matcher):
-    """Hides from a rule the one space that sets a text off from its prompt."""
+class Wrapper(Matcher):
+    """Answers as the matcher inside it does. A subclass says in `advance` what that one reads."""
 
     inner: Matcher
-
-    def advance(self, text: str) -> Matcher | None:
-        return self.inner.advance(text.removeprefix(" ")) if text else self
 
     @property
     def is_accepting(self) -> bool:
@@ -168,7 +165,7 @@ class AfterSpace(Matcher):
         return self.inner.suggestions
 
     def backtrack(self, refused: str) -> Backtrack:
-        return self.inner.backtrack(refused.removeprefix(" "))
+        return self.inner.backtrack(refused)
 
     @property
     def completion(self) -> str:
@@ -181,3 +178,14 @@ class AfterSpace(Matcher):
     @property
     def scorers(self) -> tuple[Any, ...]:
         return self.inner.scorers
+
+
+@dataclass(frozen=True)
+class AfterSpace(Wrapper):
+    """Hides from a rule the one space that sets a text off from its prompt."""
+
+    def advance(self, text: str) -> Matcher | None:
+        return self.inner.advance(text.removeprefix(" ")) if text else self
+
+    def backtrack(self, refused: str) -> Backtrack:
+        return self.inner.backtrack(refused.removeprefix(" "))

@@ -1,10 +1,9 @@
 """The matchers of a reply that may call tools: words, then each call's JSON between the tags of the model's format."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from dabexp.constraints.json_matcher import JsonMatcher
-from dabexp.constraints.matcher import Backtrack, Matcher, Term
+from dabexp.constraints.matcher import Backtrack, Matcher, Wrapper
 from dabexp.constraints.strictness import strict
 from dabexp.engine.tool_calls import CallFormat
 
@@ -156,10 +155,9 @@ def _after_call(rules: CallRules) -> Matcher:
 
 
 @dataclass(frozen=True)
-class UntilCall(Matcher):
+class UntilCall(Wrapper):
     """Another rule's matcher, which is dropped at the token that opens a call."""
 
-    inner: Matcher
     opening: str
 
     def advance(self, text: str) -> Matcher | None:
@@ -170,30 +168,3 @@ class UntilCall(Matcher):
 
     def strict(self) -> Matcher:
         return UntilCall(strict(self.inner), self.opening)
-
-    @property
-    def is_accepting(self) -> bool:
-        return self.inner.is_accepting
-
-    @property
-    def unmet(self) -> tuple[Term, ...]:
-        return self.inner.unmet
-
-    @property
-    def suggestions(self) -> tuple[str, ...]:
-        return self.inner.suggestions
-
-    def backtrack(self, refused: str) -> Backtrack:
-        return self.inner.backtrack(refused)
-
-    @property
-    def completion(self) -> str:
-        return self.inner.completion
-
-    @property
-    def in_grammar(self) -> bool:
-        return self.inner.in_grammar
-
-    @property
-    def scorers(self) -> tuple[Any, ...]:
-        return self.inner.scorers

@@ -19,6 +19,7 @@ _LOOP = 32
 _PADDED_LOOP = 24
 _OPENING_WORDS = 3
 _COPIED_WORDS = 4  # in a row from the cue. Such a text would win its score with words that are not the model's
+_COPY_CHARACTERS = 160  # at the end of a text, in which those words are looked for
 _WORD, _WORD_SO_FAR = regex.compile(r"\w+(?=\W)"), regex.compile(r"\W*(\w+)")
 
 
@@ -44,9 +45,10 @@ class Guards:
         return found or self._taken_opening(hypothesis)
 
     def _copy_of_cue(self, text: str) -> int | None:
-        words = list(_WORD_SO_FAR.finditer(text[-160:]))[-_COPIED_WORDS:] if self._cue_phrases else []
+        tail = text[-_COPY_CHARACTERS:]
+        words = list(_WORD_SO_FAR.finditer(tail))[-_COPIED_WORDS:] if self._cue_phrases else []
         is_copy = tuple(word[1].casefold() for word in words) in self._cue_phrases
-        return len(text[-160:]) - words[-1].start() if is_copy else None
+        return len(tail) - words[-1].start() if is_copy else None
 
     def _junk(self, hypothesis: Hypothesis) -> int | None:
         text = hypothesis.text

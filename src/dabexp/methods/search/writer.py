@@ -140,6 +140,9 @@ class Writer:
         if not hypothesis.matcher.is_accepting or hypothesis.partial:
             failure = refusal(hypothesis, None)
             return (self._completed(hypothesis) if failure.backtrack.is_banned else None) or failure
+        return self._cut_short(hypothesis)
+
+    def _cut_short(self, hypothesis: Hypothesis) -> Hypothesis:
         whole = self._whole_sentences(hypothesis) if self._engine.must_end else None
         return replace(whole or hypothesis, ended=True, truncated=self._engine.must_end)
 
@@ -239,8 +242,7 @@ class Writer:
         ]
         hypothesis = replace(hypothesis, matcher=AllOf(matchers), ends_in_term=False)
         if failure.token is None:
-            whole = self._whole_sentences(hypothesis) if self._engine.must_end else None
-            hypothesis = replace(whole or hypothesis, ended=True, truncated=self._engine.must_end)
+            hypothesis = self._cut_short(hypothesis)
         elif failure.is_end:
             hypothesis = hypothesis.end_regardless(failure.token)
         self._begin_at(hypothesis)
