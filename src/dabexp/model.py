@@ -32,6 +32,7 @@ from dabexp.generation.settings import (
     write_options,
 )
 from dabexp.methods.base import Fit, Trained
+from dabexp.streams import Stream
 from dabexp.tasks.units import given_prompts
 
 if TYPE_CHECKING:
@@ -150,14 +151,14 @@ class Model:
             (request,) = reply_requests(self._checkpoint, [prompt], constraints, method, options, _train)
             engine, (unit,) = self._engine(request), request.units
             built = built_constraint(engine, request, unit.keywords, request.budget(unit))
-            pieces = stream_reply(Batch.start(engine, request, [unit], built))
+            stream = Stream(stream_reply(Batch.start(engine, request, [unit], built)))
+        pieces = iter(stream)
         while True:
-            try:
-                # The models are not held between pieces: their reader may change threads, or never return.
-                with self._lent(constraints, begun=True):
-                    piece = next(pieces)
-            except StopIteration as finished:
-                return finished.value
+            # The models are not held between pieces: their reader may change threads, or never return.
+            with self._lent(constraints, begun=True):
+                piece = next(pieces, None)
+            if piece is None:
+                return stream.result
             yield piece
 
     def generate(

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from dabexp.console import say, visible
 from dabexp.errors import require
+from dabexp.streams import Stream
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 _SETTINGS = {"max_tokens": int, "temperature": float, "seed": int, "system": str}
@@ -45,19 +46,15 @@ def write(arguments: Namespace) -> None:
     else:
         model = Model.load(*loading)
     settings = {name: vars(arguments)[name] for name in (*_SETTINGS, "cue")}
-    pieces = model.stream(prompt, joined(rules) if rules else None, **settings)
-    while True:
-        try:
-            piece = next(pieces)
-        except StopIteration as stop:
-            reply = stop.value
-            break
+    stream = Stream(model.stream(prompt, joined(rules) if rules else None, **settings))
+    for piece in stream:
         print(
             "\n".join(map(visible, piece.expandtabs().split("\n"))) if sys.stdout.isatty() else piece,
             end="",
             flush=True,
         )
     print()
+    reply = stream.result
     if reply.finish_reason == "length":
         say("The limit on tokens cut the reply short. Raise --max-tokens.")
     missed = [f"\n  {check.name}: {check.summary}" for check in reply.checks if not check.satisfied]

@@ -11,7 +11,7 @@ import torch
 
 from dabexp.console import warn
 from dabexp.constraints import Constraint
-from dabexp.engine import Chains, Cost, Engine, hardware
+from dabexp.engine import Chains, Cost, Drafts, Engine, hardware
 from dabexp.engine.language_model import LanguageModel
 from dabexp.errors import UserError, require
 from dabexp.generation.request import Request
@@ -53,6 +53,14 @@ class Batch:
     def stream(self) -> Generator[list[str], None, Samples]:
         method = self.request.method
         return method.stream(self.engine, steered_by(method, self.constraint), self.chains)
+
+    def satisfied(self, drafts: Drafts) -> list[bool]:
+        """Whether each text meets the constraint, has no banned word, and is a whole sentence if it must be one."""
+        engine, achieved = self.engine, self.constraint.achieved(drafts)
+        if engine.decoding.stop == "sentence":
+            achieved = achieved.bool() & engine.finished(drafts.tokens).to(achieved.device)
+        texts = zip(achieved.tolist(), drafts.prompts, drafts.texts, strict=True)
+        return [bool(is_met) and not engine.bans.broken_by(prompt, text) for is_met, prompt, text in texts]
 
     def ended(self, samples: Samples) -> list[bool]:
         """Whether each text ended by itself, and was not shaped by the limit on tokens."""

@@ -10,7 +10,10 @@ from dabexp.constraints.tools import Tools
 from dabexp.engine import Drafts
 from dabexp.engine.tool_calls import ToolCall
 from dabexp.generation.batches import Batch
+from dabexp.generation.traces import traces
 from dabexp.methods import Samples
+from dabexp.steps import Step, steps_of
+from dabexp.streams import Stream
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class Reply:
     parsed: Any = None  # under `json`, the value. None unless the text is whole and valid
     tool_calls: list[ToolCall] = field(default_factory=list)  # empty unless the text is whole and its calls valid
     content: str = ""  # the text without those calls
+    steps: list[Step] = field(default_factory=list)  # with `trace=True`, each text that the method tried
 
     @property
     def ended(self) -> bool:
@@ -73,25 +77,24 @@ def write_replies(batch: Batch) -> list[tuple[int, Reply]]:
 
 def stream_reply(batch: Batch) -> Generator[str, None, Reply]:
     """For a batch of one chain. Text that may be the start of a stop string is held back."""
-    (chain,), stream, sent = batch.chains, batch.stream(), 0
+    (chain,), stream, sent = batch.chains, Stream(batch.stream()), 0
     stop_starts = {stop[:size] for stop in batch.engine.vocabulary.stops for size in range(1, len(stop))}
-    while True:
-        try:
-            text = chain.shown(next(stream)[0])
-        except StopIteration as finished:
-            (reply,) = _replies(batch, finished.value)
-            if rest := reply.text[sent:]:
-                yield rest
-            return reply
+    for (continuation,) in stream:
+        text = chain.shown(continuation)
         safe = len(text) - max((len(start) for start in stop_starts if text.endswith(start)), default=0)
         if safe > sent:
             yield text[sent:safe]
             sent = safe
+    (reply,) = _replies(batch, stream.result)
+    if rest := reply.text[sent:]:
+        yield rest
+    return reply
 
 
 def _replies(batch: Batch, samples: Samples) -> list[Reply]:
     drafts, written = Drafts(batch.chains, samples.tokens), batch.engine.written(samples.tokens)
     ended, drawn, replies = batch.ended(samples), batch.drawn(samples), []
+    traced = traces(batch, samples, shown=True) if batch.request.trace else [[] for _ in batch.chains]
     for row, chain in enumerate(batch.chains):
         text, checks = chain.shown(drafts.texts[row]), _checks(batch, drafts.row(row))
         hidden = len(drafts.texts[row]) - len(text)  # the white space in front
@@ -113,6 +116,7 @@ def _replies(batch: Batch, samples: Samples) -> list[Reply]:
                 parsed=next((value for part in met if (value := part.parse(chain, text)) is not None), None),
                 tool_calls=calls,
                 content=content if calls else text,
+                steps=steps_of(traced[row], text),
             )
         )
     return replies

@@ -1,18 +1,16 @@
 """A request's texts as the rows of generations.jsonl."""
 
 import json
-import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from torch import Tensor
-
 from dabexp.engine import Cost, Drafts, Engine, hardware
 from dabexp.generation.batches import Batch, in_batches
 from dabexp.generation.request import Request
 from dabexp.generation.rules import missed
+from dabexp.generation.traces import finite, traces
 from dabexp.methods import Samples
 from dabexp.tasks import Unit
 from dabexp.words import as_typed
@@ -37,34 +35,27 @@ def _generate(batch: Batch) -> Row:
     engine, samples = batch.engine, batch.generate()
     flops = engine.cost.flops  # the check of each row is no part of the method
     rows = _rows(batch, samples)
-    if batch.request.trace:
-        _add_traces(engine, samples, rows)
-    seconds = time.perf_counter() - batch.started
+    cost = {"seconds": time.perf_counter() - batch.started, **asdict(engine.cost), "flops": flops, **samples.counts}
+    if batch.request.trace:  # after the cost is taken, as it checks every step's text
+        rows = [row | {"trace": trace} for row, trace in zip(rows, traces(batch, samples), strict=True)]
     machine = {"device": hardware.describe(engine.device), "batch_size": len(batch.chains)}
-    return {
-        "samples": rows,
-        "cost": {"seconds": seconds, **asdict(engine.cost), "flops": flops, **samples.counts},
-        "machine": machine | hardware.peak_memory(engine.device),
-    }
+    return {"samples": rows, "cost": cost, "machine": machine | hardware.peak_memory(engine.device)}
 
 
 def _rows(batch: Batch, samples: Samples) -> list[Row]:
     engine, drafts = batch.engine, Drafts(batch.chains, samples.tokens)
-    achieved, missed_kinds = batch.constraint.achieved(drafts).tolist(), missed(batch.constraint, drafts)
-    tokens, scores, steps = engine.written(samples.tokens), _numbers(samples.scores), samples.steps.tolist()
+    satisfied, missed_kinds = batch.satisfied(drafts), missed(batch.constraint, drafts)
+    tokens, scores, steps = engine.written(samples.tokens), finite(samples.scores), samples.steps.tolist()
     ended, drawn = batch.ended(samples), batch.drawn(samples)
     places = [(unit, index) for unit in batch.units for index in range(batch.request.samples)]
-    rows, finished = [], engine.finished(samples.tokens).tolist()
+    rows = []
     for at, (unit, index) in enumerate(places):
-        text = drafts.texts[at]
-        is_unfinished_sentence = engine.decoding.stop == "sentence" and not finished[at]
-        satisfied = bool(achieved[at]) and not is_unfinished_sentence and not engine.bans.broken_by(unit.prompt, text)
         outcome = {
-            "continuation": text,
+            "continuation": drafts.texts[at],
             "tokens": tokens[at],
             "constraint_score": scores[at],
             "steps": steps[at],
-            "satisfied": satisfied,
+            "satisfied": satisfied[at],
             "ended": ended[at],
             "finish_reason": "stop" if ended[at] else "length",
             "forced": [list(span) for span in samples.forced[at]],
@@ -102,18 +93,3 @@ def _row(unit: Unit, index: int, outcome: Row) -> Row:
     if unit.rules:
         row["rules"] = json.loads(unit.rules)
     return row
-
-
-def _add_traces(engine: Engine, samples: Samples, rows: list[Row]) -> None:
-    for step in samples.history:
-        biases = [None] * len(step.rows) if step.bias is None else step.bias.tolist()
-        columns = step.rows.tolist(), engine.texts(step.tokens), _numbers(step.scores), biases
-        for row, text, score, bias in zip(*columns, strict=True):
-            pieces = bias and [engine.vocabulary.spell([token]) for token in bias]
-            entry = {"continuation": text, "score": score, "bias_tokens": bias, "bias_text": pieces}
-            rows[row].setdefault("trace", []).append(entry)
-
-
-def _numbers(scores: Tensor) -> list[float | None]:
-    """JSON has no NaN and no infinity."""
-    return [score if math.isfinite(score) else None for score in scores.tolist()]
