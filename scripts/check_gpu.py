@@ -69,6 +69,7 @@ PROMPTS = [string.ascii_lowercase[at : at + 2 + at % 4] for at in range(15)]  # 
 KEYWORDS = ["x", "yz"]
 DAB_LENGTH = 20
 LEAST_AGREEMENT = 0.75  # of whole texts: a near-tie may send one chain another way, and a fault sends them all
+MOST_GROWTH_MB = 200  # about one dead cache of the large model
 LOGIT_TOLERANCES = {"fp32": 1e-3, "bf16": 0.1}  # as a share of the logits' norm, like the engine's probes
 FULL = {"vocabulary": 50257, "lm": (36, 20, 1280), "classifier": (12, 12, 768)}  # layers, heads, width
 TINY = {"vocabulary": 600, "lm": (2, 2, 32), "classifier": (2, 2, 24)}
@@ -137,7 +138,7 @@ def engine_for(model: Path, device: torch.device, precision: str, kv_cache: str,
     checkpoint = locate(str(model))
     lm = load_language_model(checkpoint, device, hardware.DTYPES[precision])
     engine = Engine(lm, Vocabulary(checkpoint), Decoding(length=length), kv_cache)
-    if engine.static != (kv_cache != "tree"):
+    if (engine.static, engine.graph) != (kv_cache != "tree", kv_cache == "graph"):
         raise RuntimeError(f"cache={kv_cache} does not serve {model.name}.")
     return engine
 
@@ -193,18 +194,25 @@ def logit_checks(folder: Path, device: torch.device) -> Iterator[Check]:
 
 
 def same_logits(folder: Path, family: str, device: torch.device, precision: str, kv_cache: str) -> Figures:
-    """The rows share a long prompt, so that the tree uses tree attention, and windows slide."""
-    engine = engine_for(family_folder(folder, family), device, precision, kv_cache, 4)
-    chains = engine.batch([*engine.chains("abcdefg" * 20, 3, 0), *engine.chains("ab", 1, 1)])
-    written = torch.arange(5, 5 + 3 * len(chains)).view(len(chains), 3)
-    decoder = engine.decoder(chains)
+    """The rows share a long prompt, so that the tree uses tree attention, and windows slide.
+
+    The logits come by both ways: from a decoder, as for DAB, and from `predict`, as for `search`.
+    """
+    length = 8  # enough for a graph to be captured and replayed
+    engine = engine_for(family_folder(folder, family), device, precision, kv_cache, length)
+    chains = engine.batch([*engine.chains("abcdefg" * 20, 4, 0), *engine.chains("ab", 1, 1)])
+    written = torch.arange(5, 5 + length * len(chains)).view(len(chains), length)
+    decoder, prefixes = engine.decoder(chains), [engine.prefix(chain.context) for chain in chains]
     for tokens in written.T:
         decoder.advance(tokens.to(device))
+        prefixes = [prefix.then(token) for prefix, token in zip(prefixes, tokens.tolist(), strict=True)]
+        predicted = engine.predict(prefixes)
     logits, rows = decoder.logits()
     reference = transformers.AutoModelForCausalLM.from_pretrained(family_folder(folder, family)).requires_grad_(False)
     ids = [[*chain.context, *tokens] for chain, tokens in zip(chains, written.tolist(), strict=True)]
     expected = torch.stack([reference(torch.tensor([row])).logits[0, -1] for row in ids])
-    error = relative_error(logits[rows].cpu(), expected - expected.mean(-1, keepdim=True), order=2)
+    expected -= expected.mean(-1, keepdim=True)
+    error = max(relative_error(found.cpu(), expected, order=2) for found in (logits[rows], predicted))
     return {"passed": error <= LOGIT_TOLERANCES[precision], "relative_error": error}
 
 
@@ -320,6 +328,15 @@ class LoadedModel:
             re.fullmatch(self.DATE, text) for text in self.generate(2, logits_processor=[processor], num_beams=2)
         )
 
+    def frees_its_memory(self) -> Figures:
+        """What the device holds after each of ten replies, over what it held after the first."""
+        held = []
+        for _ in range(10):
+            self.write(None, 16)
+            held.append(torch.cuda.memory_reserved(self.device))
+        growth = (max(held) - held[0]) / 1e6
+        return {"passed": growth <= MOST_GROWTH_MB, "growth_mb": growth}
+
     def speed(self, rows: int, method: str, kv_cache: str) -> Figures:
         """`method` is one of dabexp's, or transformers' `generate`."""
         if method == "generate":
@@ -338,7 +355,9 @@ def loaded_model_checks(folder: Path, device: torch.device, tiny: bool) -> Itera
         *(LoadedModel.keeps_a_schema, LoadedModel.streams, LoadedModel.takes_the_processor),
     ):
         yield f"loaded {test.__name__}", lambda test=test: {"passed": test(loaded())}
-    ways = [("generate", "auto"), ("search", "auto"), *(("sample", kv_cache) for kv_cache in caches_on(device))]
+    if device.type == "cuda":
+        yield "loaded frees_its_memory", lambda: loaded().frees_its_memory()
+    ways = [("generate", "auto"), *itertools.product(("search", "sample"), caches_on(device))]
     for rows, way in itertools.product((1, 16), ways):
         yield f"speed loaded {' '.join(way)} x{rows}", lambda rows=rows, way=way: loaded().speed(rows, *way)
 

@@ -73,6 +73,34 @@ def test_tree_attention_gives_the_same_logits_and_copies_a_shared_key_once(engin
     assert copied[-1].numel() == 20 + 2 + 5 + 1  # the contexts, the new tokens and the padding's slot
 
 
+@pytest.mark.parametrize("family", [name for name in families.FAMILIES if name != families.HYBRID], indirect=True)
+def test_the_pass_for_graphs_gives_the_same_logits_in_few_shapes_and_a_grown_pool_gets_new_graphs(
+    engine, name, monkeypatch
+):
+    calls = []
+
+    class Recorded:
+        def __init__(self, device):
+            pass
+
+        def run(self, compute, *inputs):
+            compute(*inputs)
+            calls.append((self, inputs[1].shape, tree._pool.tensors["keys", 0]))
+
+    monkeypatch.setattr(prefix_tree, "Graphs", Recorded)
+    monkeypatch.setattr(prefix_tree, "_GRAPH_POOL_BLOCK", 16)
+    tree = prefix_tree.PrefixTree(engine.lm, computed=lambda tokens: None, graph=True)
+    rows = [engine.prefix(tuple(range(5, 25))), engine.prefix((30, 31)), engine.prefix((32, 33))]
+    for token in range(40, 52):
+        rows = [row.then(token) for row in rows]
+        found = tree.predict(rows, centred=False)
+    expected = [reference_lm(name)(torch.tensor([[*row.context, *row.tokens()]])).logits[0, -1] for row in rows]
+    torch.testing.assert_close(found, torch.stack(expected), **CLOSE)
+    assert {shape for _, shape, _ in calls} == {(4, 128)}
+    pools_by_graphs = {(graphs, pool.data_ptr()) for graphs, _, pool in calls}
+    assert 1 < len(pools_by_graphs) == len({graphs for graphs, _, _ in calls}) < len(calls)
+
+
 def test_perplexity_is_transformers_loss_on_what_the_tokenizer_gives(name):
     tokenizer, texts = (
         tf.AutoTokenizer.from_pretrained(name),

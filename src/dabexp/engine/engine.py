@@ -22,7 +22,7 @@ from dabexp.engine.logits import Decoding, NextLogits, Sentences, penalise_
 from dabexp.engine.prefix_tree import PrefixTree
 from dabexp.engine.prefixes import Backend, Prefix, PrefixDecoder
 from dabexp.engine.probes import can_cache
-from dabexp.engine.static import StaticCache, StaticDecoder, fits_static_cache
+from dabexp.engine.static import StaticCache, StaticDecoder, fits_graph, fits_static_cache
 from dabexp.engine.thoughts import with_thoughts
 from dabexp.engine.vocabulary import Vocabulary
 
@@ -43,9 +43,11 @@ class Engine:
         self.lm, self.vocabulary, self.decoding = lm, vocabulary, decoding
         self.server = lm.checkpoint.server if isinstance(lm.checkpoint, Served) else None
         wanted = not self.server and (cache in ("static", "graph") or (cache == "auto" and lm.device.type == "cuda"))
-        self.static, self._graph = wanted and fits_static_cache(lm) and self.cached, cache == "graph"
-        if wanted and not self.static:
-            warn(f"cache=static does not serve {lm.checkpoint.name}, nor does graph. It runs as under cache=tree.")
+        self.static = wanted and fits_static_cache(lm) and self.cached
+        self.graph = self.static and cache != "static" and fits_graph(lm)
+        if wanted and cache != "auto" and not (self.graph if cache == "graph" else self.static):
+            instead = "static" if self.static else "tree"
+            warn(f"cache={cache} does not serve {lm.checkpoint.name}. It runs as under cache={instead}.")
         self.device, self.length, self.vocabulary_size = lm.device, decoding.length, lm.vocabulary_size
         # Whether a text that is cut off at its length has failed.
         self.must_end = decoding.stop == "sentence" or (decoding.stop == "eos" and vocabulary.whole)
@@ -65,8 +67,8 @@ class Engine:
         self._start_caches()
 
     def _start_caches(self) -> None:
-        self._tree = PrefixTree(self.lm, self._computed)
-        self._static_cache = StaticCache(self._tree, self.length, self._graph)
+        self._tree = PrefixTree(self.lm, self._computed, self.graph)
+        self._static_cache = StaticCache(self._tree, self.length, self.graph)
         self._roots: dict[tuple[int, ...], Prefix] = {}
 
     @cached_property

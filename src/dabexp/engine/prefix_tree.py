@@ -14,6 +14,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 from transformers.cache_utils import Cache, DynamicLayer
 
 from dabexp.engine.attention import PADDING, Paths
@@ -21,6 +22,7 @@ from dabexp.engine.attention_masks import finished_mask, may_take_masks
 from dabexp.engine.borrowed import kept_with_argument
 from dabexp.engine.chains import left_padded
 from dabexp.engine.comparison import attempt, is_close
+from dabexp.engine.graphs import Graphs
 from dabexp.engine.language_model import LanguageModel
 from dabexp.engine.prefixes import Prefix
 
@@ -28,19 +30,27 @@ Tokens = tuple[int, ...]
 _PREFILL_TOKENS = 2048
 _MIN_SHARED_PREFIX = 5  # a shorter one saves less than its extra passes cost
 _MIN_MERGED_LENGTH = 128  # tokens in a row, under which copying its keys costs less than finding the shared ones
+_GRAPH_POOL_BLOCK = 1024  # slots by which a pool grows under graphs, as each growth ends them all
+_GRAPH_ROW_BLOCK = 128  # slots to which a graph's rows are padded, so that one graph serves for that many tokens
+_MAX_GRAPH_SLOTS = 16384  # in all rows. Past it, copying their keys takes longer than launching the kernels
 
 
 class _Pool:
     """Named tensors [slots, ...], each allocated when first written."""
 
-    def __init__(self) -> None:
-        self.size = 1
+    def __init__(self, block: int) -> None:
+        self.size, self._block = 1, block
         self.tensors: dict[Any, Tensor] = {}
+
+    @property
+    def capacity(self) -> int:
+        """The slots of each tensor after its next write. While this stays the same, no tensor moves."""
+        return self.size + -self.size % self._block
 
     def write(self, name: Any, slots: Tensor, values: Tensor) -> None:  # [rows, new], [rows, new, ...]
         held = self.tensors.get(name)
         if held is None or len(held) < self.size:
-            self.tensors[name] = values.new_empty(self.size, *values.shape[2:])
+            self.tensors[name] = values.new_empty(self.capacity, *values.shape[2:])
             self.tensors[name][PADDING] = 0
             if held is not None:
                 self.tensors[name][: len(held)] = held
@@ -92,9 +102,10 @@ class _Entry:
 
 
 class PrefixTree:
-    def __init__(self, lm: LanguageModel, computed: Callable[[int], None]) -> None:
-        """`computed` is told of the tokens that go through the model."""
-        self.lm, self._count, self._pool = lm, computed, _Pool()
+    def __init__(self, lm: LanguageModel, computed: Callable[[int], None], graph: bool = False) -> None:
+        """`computed` is told of the tokens that go through the model. With `graph`, CUDA graphs run a token's pass."""
+        self.lm, self._count, self._pool = lm, computed, _Pool(_GRAPH_POOL_BLOCK if graph else 1)
+        self._graphs, self._graphs_capacity = Graphs(lm.device) if graph else None, self._pool.capacity
         self.may_merge = lm.device.type != "cpu"  # see `_merged_pass`
         self.roots: dict[Tokens, list[int]] = {}
         self._idle: OrderedDict[int, tuple[int, int]] = OrderedDict()  # freed entries: key -> (order, slot)
@@ -218,9 +229,26 @@ class PrefixTree:
 
     @torch.no_grad()
     def _compute(self, tokens: Tensor, paths: Tensor) -> None:  # [rows, new], [rows, past + new]
+        if self._graphs and tokens.shape[1] == 1 and paths.numel() <= _MAX_GRAPH_SLOTS:
+            if self._graphs_capacity != self._pool.capacity:
+                self._graphs, self._graphs_capacity = Graphs(self.lm.device), self._pool.capacity
+            self._graphs.run(self._fixed_pass, *_padded_for_graph(tokens, paths))
+            return
         slots = self._slots_to_merge(paths) if tokens.shape[1] == 1 else None
         hidden = self._plain_pass(tokens, paths) if slots is None else self._merged_pass(tokens, paths, slots)
         self._pool.write("hidden", paths[:, -1:], hidden[:, -1:])
+
+    def _fixed_pass(self, tokens: Tensor, paths: Tensor) -> None:  # [rows, 1], [rows, all]
+        """A token's pass that reads no value on the host, so that a graph can hold it."""
+        is_token = paths != PADDING
+        age = torch.arange(paths.shape[1] - 1, -1, -1, device=paths.device)  # 0 for the new token
+
+        def visible(window: int | None) -> Tensor:  # -> [rows, 1, 1, all]
+            return (is_token if window is None else is_token & (age < window))[:, None, None]
+
+        cache = self._cache(paths[:, -1:], paths, in_place=False)
+        hidden = self.lm.forward(tokens, finished_mask(self.lm, visible), is_token.sum(1, keepdim=True) - 1, cache)
+        self._pool.write("hidden", paths[:, -1:], hidden)
 
     def _slots_to_merge(self, paths: Tensor) -> Tensor | None:
         """The distinct slots of long rows on a GPU, if copying those is at most half the work of copying each row."""
@@ -255,6 +283,12 @@ class PrefixTree:
     def _cache(self, written: Tensor, read: Tensor, in_place: bool) -> Cache:
         layers = range(self.lm.config.num_hidden_layers)
         return Cache(layers=[_PooledLayer(self._pool, index, written, read, in_place) for index in layers])
+
+
+def _padded_for_graph(tokens: Tensor, paths: Tensor) -> tuple[Tensor, Tensor]:  # [rows, 1], [rows, all]
+    """To one of a few shapes. The rows become a power of two by copies of the last, which write what it writes."""
+    rows = torch.arange(1 << (len(paths) - 1).bit_length(), device=paths.device).clamp_max(len(paths) - 1)
+    return tokens[rows], pad(paths[rows], (-paths.shape[1] % _GRAPH_ROW_BLOCK, 0), value=PADDING)
 
 
 @kept_with_argument

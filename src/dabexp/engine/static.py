@@ -14,14 +14,15 @@ from torch import Tensor
 from transformers.cache_utils import Cache, DynamicLayer
 
 from dabexp.engine.attention_masks import finished_mask, may_take_masks
-from dabexp.engine.borrowed import kept_with_argument
+from dabexp.engine.borrowed import hook_ids, kept_with_argument
 from dabexp.engine.chains import Chains
 from dabexp.engine.comparison import attempt, is_close
 from dabexp.engine.decoders import Steer
+from dabexp.engine.graphs import Graphs, waits_forbidden
 from dabexp.engine.language_model import LanguageModel
 from dabexp.engine.prefix_tree import PADDING, PrefixTree
 
-_WARM_UP_STEPS = 3  # libraries allocate their workspaces at first use, which a capture forbids
+_PROBE_CONTEXT, _PROBE_TOKEN = (5, 6, 7, 8, 9, 10), 11
 
 
 @kept_with_argument
@@ -30,21 +31,38 @@ def fits_static_cache(lm: LanguageModel) -> bool:
     on_one_device = len({weight.device for weight in lm.model.parameters()}) == 1
     if not on_one_device or not may_take_masks(lm) or _waits_for_host(lm.config):
         return False
-    context, token = (5, 6, 7, 8, 9, 10), 11
 
     def after_step() -> Tensor:
-        tree = PrefixTree(lm, computed=lambda tokens: None)
-        contexts = [context, (*context, 12, 13)]  # so that the first has padding before it
-        tree.add(contexts)
-        paths = tree.start(contexts)
-        step = TokenStep(lm, len(paths), paths.shape[1] + 3, tree.heads, graph=False)
-        step.load(tree, paths)
-        step.tokens.fill_(token)
+        step = _probe_step(lm)
         step.run()
         return lm.logits(step.hidden[0], centred=False)
 
-    expected = lm.plain_logits(torch.tensor([[*context, token]], device=lm.device), 1)[0, 0]
+    expected = lm.plain_logits(torch.tensor([[*_PROBE_CONTEXT, _PROBE_TOKEN]], device=lm.device), 1)[0, 0]
     return is_close(lm, attempt(after_step), expected)
+
+
+@kept_with_argument
+def fits_graph(lm: LanguageModel) -> bool:
+    """For a model on CUDA that fits the static cache. A graph replays kernels alone, so it would skip any hook."""
+
+    def without_waiting() -> Tensor:
+        step = _probe_step(lm)
+        with waits_forbidden():
+            step.run()
+        return step.hidden
+
+    return not any(map(hook_ids, lm.model.base_model.modules())) and attempt(without_waiting) is not None
+
+
+def _probe_step(lm: LanguageModel) -> "TokenStep":
+    tree = PrefixTree(lm, computed=lambda tokens: None)
+    contexts = [_PROBE_CONTEXT, (*_PROBE_CONTEXT, 12, 13)]  # so that the first has padding before it
+    tree.add(contexts)
+    paths = tree.start(contexts)
+    step = TokenStep(lm, len(paths), paths.shape[1] + 3, tree.heads, graph=False)
+    step.load(tree, paths)
+    step.tokens.fill_(_PROBE_TOKEN)
+    return step
 
 
 def _waits_for_host(config: Any) -> bool:
@@ -80,8 +98,7 @@ class TokenStep:
         self.column = zeros(1, dtype=torch.long)  # where the next token's key goes
         self._columns = torch.arange(width, device=lm.device)
         self._cache = Cache(layers=[_StaticLayer(states, self.column) for states in self.states])
-        # Storing a bound method here would make a cycle, and keep a dead cache in memory until the next collection.
-        self._graph = self._captured() if graph else None
+        self._graphs = Graphs(lm.device) if graph else None
 
     def load(self, tree: PrefixTree, paths: Tensor) -> None:  # paths: [rows in use, longest context]
         """Starts the first rows from contexts that the tree has computed."""
@@ -93,10 +110,10 @@ class TokenStep:
         self.column.fill_(filled)
 
     def run(self) -> None:
-        if self._graph is None:
+        if self._graphs is None:
             self._compute()
         else:
-            self._graph.replay()
+            self._graphs.run(self._compute)
 
     @torch.no_grad()
     def _compute(self) -> None:
@@ -109,20 +126,6 @@ class TokenStep:
     def _visible_within(self, window: int | None) -> Tensor:  # -> [rows, 1, 1, width]
         visible = self.visible if window is None else self.visible & (self._columns > self.column - window)
         return visible[:, None, None]
-
-    def _captured(self) -> torch.cuda.CUDAGraph:
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.device(self.lm.device):
-            side = torch.cuda.Stream()
-            side.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(side):
-                for _ in range(_WARM_UP_STEPS):
-                    self._compute()
-                    self.column.zero_()
-            torch.cuda.current_stream().wait_stream(side)
-            with torch.cuda.graph(graph, stream=side):
-                self._compute()
-        return graph
 
 
 class StaticCache:
