@@ -14,6 +14,7 @@ from dabexp import constraints as c
 from dabexp.checkpoints import locate
 from dabexp.constraints import Constraint
 from dabexp.engine import Decoding
+from dabexp.engine.prefix_tree import PrefixTree
 from dabexp.experiment.config.resolvers import class_defaults
 from dabexp.methods import DAB, BestOfN, Greedy
 from dabexp.methods.caa import save_means
@@ -117,6 +118,18 @@ def test_a_model_trained_between_calls_is_read_anew_and_a_dropped_one_is_freed(m
     del lm, model
     gc.collect()
     assert alive() is None
+
+
+@pytest.mark.parametrize("method", ["search", "dab"])
+def test_a_replys_cache_is_freed_when_the_call_returns(model, gloomy, method, monkeypatch):
+    trees, add = weakref.WeakSet(), PrefixTree.add
+    monkeypatch.setattr(PrefixTree, "add", lambda tree, contexts: trees.add(tree) or add(tree, contexts))
+    gc.disable()
+    try:
+        reply = model.write("Hi", gloomy & c.keywords(["book"]), method=method, max_tokens=6)
+        assert reply.text and not trees
+    finally:
+        gc.enable()
 
 
 def test_a_loaded_classifier_scores_as_its_name_does(model, models, gloomy):

@@ -1,6 +1,7 @@
 """What a method is given: a language model, decoding rules, and a meter."""
 
 import math
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -67,7 +68,8 @@ class Engine:
         self._start_caches()
 
     def _start_caches(self) -> None:
-        self._tree = PrefixTree(self.lm, self._computed, self.graph)
+        engine = weakref.proxy(self)  # a cycle would keep a finished call's cache in memory until the next collection
+        self._tree = PrefixTree(self.lm, lambda tokens: engine._computed(tokens), self.graph)
         self._static_cache = StaticCache(self._tree, self.length, self.graph)
         self._roots: dict[tuple[int, ...], Prefix] = {}
 
