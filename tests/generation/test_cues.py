@@ -49,6 +49,15 @@ def test_none_turns_the_shipped_cue_off(model, models):
         assert "a book" not in model.write("Hi", about, max_tokens=2, **others).read
 
 
+def test_dab_is_told_what_search_is_told_but_only_in_a_chat(model, models):
+    both, short = c.described("a book", name=models.bert) & c.keywords(["good"]), {"max_tokens": 2, "seed": 0}
+    dab = {"name": "dab", "steps": 1}
+    read = model.write("Hi", both, dab, **short).read
+    assert "a book" in read and '"good"' in read and read == model.write("Hi", both, "search", **short).read
+    assert model.write("Hi", both, dab, chat=False, **short).read == "Hi"
+    assert model.write("Hi", both, dab, cue=None, **short).read == "[user] Hi\n[assistant]"
+
+
 def test_the_samples_of_a_prompt_take_different_cues(model):
     seen = []
 

@@ -1,9 +1,12 @@
+import math
+from dataclasses import replace
+
 import pytest
 import torch
 from scipy import stats
 from tiny import PROMPTS, chains_for, classifier_for, engine_for, reference_lm
 
-from dabexp.constraints import Candidates
+from dabexp.constraints import Candidates, Constraint
 from dabexp.constraints.keywords import Keywords
 from dabexp.engine import Drafts
 from dabexp.methods.common.bias import SCHEDULES, decode_with_bias, scheduled
@@ -119,3 +122,46 @@ def test_best_of_n_starts_from_the_plain_sample_and_improves_on_it(models):
 
 def test_the_instruction_goes_in_front_with_its_keywords():
     assert Prompt(instruction="Use {keywords} {x}.").model_input("Hi", ["a", "b c"]) == "Use a, b c {x}.\n\nHi"
+
+
+class Surprise(Constraint):
+    """It rewards the very texts that the model finds unlikely, and is met from `threshold`."""
+
+    def __init__(self, threshold):
+        self.threshold = threshold
+
+    def score(self, drafts):
+        return -drafts.likelihood
+
+    def satisfied(self, drafts):
+        return self.score(drafts) >= self.threshold
+
+
+def test_a_chain_neither_keeps_a_broken_text_nor_stops_at_one(models):
+    engine = engine_for(models.gpt2)
+    chains = chains_for(engine, PROMPTS[:1])
+    unlimited = DAB(steps=8, weight=0.3, weight_growth=0.5, proposal="uniform")
+    free = unlimited.generate(engine, Surprise(math.inf), chains)
+    surprisals = torch.stack([step.scores for step in free.history])  # [steps, chains]
+    limit = float(surprisals[0, 0] + surprisals.max(0).values.min()) / 2  # every chain passes it at some step
+    best_fluent = surprisals.where(surprisals <= limit, -math.inf).max(0).values
+    assert (best_fluent > surprisals[0]).any() and (free.scores > limit).all()
+
+    limited = replace(unlimited, max_perplexity_ratio=math.exp(limit - surprisals[0, 0]))
+    for threshold in (math.inf, limit):  # no text meets it, and only broken ones do
+        samples = limited.generate(engine, Surprise(threshold), chains)
+        assert torch.allclose(samples.scores, best_fluent) and (samples.steps == 8).all()
+    assert (unlimited.generate(engine, Surprise(limit), chains).steps < 8).any()
+
+
+def test_the_limit_on_perplexity_follows_each_chain_after_others_have_stopped(models):
+    method = DAB(steps=8, weight=0.8, weight_growth=0.2, proposal="uniform", max_perplexity_ratio=1.5)
+
+    def written(prompts, threshold):
+        engine = engine_for(models.gpt2)
+        return method.generate(engine, Surprise(threshold), chains_for(engine, prompts))
+
+    threshold = float(written(PROMPTS, math.inf).scores.median()) - 0.01
+    together = written(PROMPTS, threshold)
+    assert len(together.steps.unique()) > 1
+    assert torch.equal(together.tokens, torch.cat([written([prompt], threshold).tokens for prompt in PROMPTS]))

@@ -44,6 +44,7 @@ class Settings(TypedDict, total=False):
     repetition_penalty: float | None
     banned: Sequence[str | int] | None
     cache: Literal["auto", "tree", "static", "graph"] | None
+    trace: bool | None
 
 
 class WriteSettings(Settings, total=False):
@@ -64,7 +65,6 @@ class GenerateSettings(Settings, total=False):
     profile: Literal["default", "paper"] | None
     tuned: bool | None
     batch_size: int | str | None
-    trace: bool | None
 
 
 @dataclass(frozen=True, kw_only=True)

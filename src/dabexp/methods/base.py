@@ -38,6 +38,7 @@ class Step:
     tokens: Tensor  # [active, length]
     scores: Tensor  # [active]
     bias: Tensor | None  # [active, length]
+    numbers: Tensor  # [active], which step of its chain it is, from 1
 
 
 class Samples:
@@ -70,20 +71,24 @@ class Samples:
         rows: Tensor | None = None,
         bias: Tensor | None = None,
         keep: Tensor | None = None,
+        number: int | None = None,
     ) -> None:
-        """Records a step of `rows` (default: all). A text is kept where it is strictly better, or where `keep` says.
+        """Records a step of `rows` (default: all). A text is kept where it `improves`, or where `keep` says.
 
-        A chain's first text is kept whatever it scores, and NaN is worse than any number.
+        `number` is that of the step, for a method that does not offer every one.
         """
         rows = torch.arange(len(tokens), device=tokens.device) if rows is None else rows
         scores = scores.float()
-        if keep is None:
-            best = self.scores[rows]
-            keep = (scores > best) | (best.isnan() & ~scores.isnan()) | (self.steps[rows] == 0)
+        keep = self.improves(scores, rows) if keep is None else keep
         self.tokens[rows] = torch.where(keep[:, None], tokens, self.tokens[rows])
         self.scores[rows] = torch.where(keep, scores, self.scores[rows])
-        self.steps[rows] += 1
-        self.history.append(Step(rows, tokens, scores, bias))
+        self.steps[rows] += 1 if number is None else number - self.steps[rows]
+        self.history.append(Step(rows, tokens, scores, bias, self.steps[rows]))
+
+    def improves(self, scores: Tensor, rows: Tensor) -> Tensor:  # [active] each -> the same, bool
+        """Whether each score is strictly better than its chain's best. A first one is, and NaN is worse than any."""
+        best = self.scores[rows]
+        return (scores > best) | (best.isnan() & ~scores.isnan()) | (self.steps[rows] == 0)
 
 
 # (the model, the recipe, its training and held-out examples, the folder to fill, the device, the seed) -> scores
@@ -126,6 +131,7 @@ class Method(Fingerprinted, ABC):
     # keeps out the constraint's banned words, and the method is given the other parts.
     keeps_rules: ClassVar[bool] = False
     samples_as_model: ClassVar[bool] = False  # whether a chat model's generation_config sets its default sampling
+    cued_in_chat: ClassVar[bool] = False  # as `asks_for_cue`, but only where the model is a chat model
     mixes_keywords: ClassVar[bool] = False  # whether a batch's prompts may differ in them: it reads no anchors
     tempers_text: ClassVar[bool] = True  # whether its `temperature`, if it has one, is that of the next token
     why_not: ClassVar[str] = ""  # said of a constraint that does not fit

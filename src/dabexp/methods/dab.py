@@ -1,5 +1,6 @@
 """Discrete auto-regressive biasing: Algorithm 1 of Pynadath and Zhang (2025)."""
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar, cast
 
@@ -9,7 +10,7 @@ from torch import Tensor
 from dabexp.constraints import Candidates, Capability, Constraint
 from dabexp.constraints.protocols import Gradient
 from dabexp.engine import Chains, Drafts, Engine
-from dabexp.errors import require_choice
+from dabexp.errors import require_choice, require_range
 from dabexp.methods import Listing, Method, Samples
 from dabexp.methods.common.bias import check_bias, decode_with_bias, scheduled
 
@@ -23,6 +24,8 @@ class DAB(Method):
     top_k: int = 250
     temperature: float = 0.1
     proposal: str = "gradient"
+    # A step whose perplexity is more than this many times the greedy text's is broken. The paper has no such limit.
+    max_perplexity_ratio: float | None = None
 
     listing: ClassVar[Listing] = Listing(
         title="DAB",
@@ -34,11 +37,14 @@ class DAB(Method):
     )
     uses: ClassVar = "embeddings"
     tempers_text: ClassVar[bool] = False
+    cued_in_chat: ClassVar[bool] = True  # unasked, a chat model seldom strays far enough from its usual tone
     needs: ClassVar = (Capability.GRADIENT,)
 
     def __post_init__(self) -> None:
         check_bias(self)
         require_choice("method.proposal", self.proposal, ["gradient", "uniform"])
+        if self.max_perplexity_ratio is not None:
+            require_range("method.max_perplexity_ratio", self.max_perplexity_ratio, 1)
 
     def generate(self, engine: Engine, constraint: Constraint, chains: Chains) -> Samples:
         samples = Samples(chains, engine.length)
@@ -49,10 +55,13 @@ class DAB(Method):
             drafts, candidates = decode_with_bias(
                 engine, chains.select(rows), bias, weights, self.top_k, constraint.anchors
             )
+            if step == 0:
+                greedy = drafts
             # Proposing first lets one pass of a classifier give the gradient and the score.
             proposed = self.propose(constraint, drafts, candidates, step) if step + 1 < self.steps else None
-            samples.offer(drafts.tokens, constraint.score(drafts), rows, bias)
-            unsatisfied = ~constraint.satisfied(drafts)
+            scores, fluent = constraint.score(drafts), self.is_fluent(drafts, greedy, rows)
+            samples.offer(drafts.tokens, scores, rows, bias, keep=fluent & samples.improves(scores, rows))
+            unsatisfied = ~(fluent & constraint.satisfied(drafts))
             if proposed is None or not unsatisfied.any():
                 break
             rows, bias = rows[unsatisfied], proposed[unsatisfied]
@@ -67,6 +76,14 @@ class DAB(Method):
             slopes = cast(Gradient, constraint).gradient(drafts, candidates, step)
             logits = slopes.masked_fill(is_current, 0) / self.temperature
         return constraint.arrange(drafts, drafts.chains.draw(logits, candidates.ids, "bias", step))
+
+    def is_fluent(self, drafts: Drafts, greedy: Drafts, rows: Tensor) -> Tensor:  # -> [rows], bool
+        """A chain neither keeps a broken text nor stops at one. Its first text is the measure, and so is fluent."""
+        if self.max_perplexity_ratio is None:
+            return torch.ones_like(rows, dtype=torch.bool)
+        assert greedy.likelihood is not None and drafts.likelihood is not None
+        is_broken = greedy.likelihood[rows] - drafts.likelihood > math.log(self.max_perplexity_ratio)
+        return ~is_broken
 
     def needed(self) -> tuple[Capability, ...]:
         return () if self.proposal == "uniform" else self.needs
