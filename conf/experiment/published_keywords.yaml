@@ -11,6 +11,7 @@ about:
 task:
   topic: all
   samples: 2
+# Like the paper, with no limit on DAB's perplexity.
 grids:
-  - method=greedy,sample,prompt,best_of_n,mucola,bolt,dab,dab_fast
+  - method=greedy,sample,prompt,best_of_n,mucola,bolt,dab,dab_fast method.max_perplexity_ratio=null
   - method=cold task.samples=1
