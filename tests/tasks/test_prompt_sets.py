@@ -18,7 +18,7 @@ SIZES = {
     "extended": 100,
     "leading": 30,
     "leading_tuning": 30,
-    "everyday_dev": 100,
+    "everyday_dev": 200,
     "everyday_test": 100,
     "extraction_dev": 30,
     "extraction_test": 100,

@@ -169,6 +169,40 @@ def test_junk_that_the_model_drifts_into_is_taken_back(model, liking, junk):
     assert "word" not in reply.text and reply.text.count("Their") <= 2 and len(reply.text) - len(reply.text.strip()) < 4
 
 
+def test_a_sentence_is_not_said_twice_in_a_line_but_a_chorus_may_be(model, liking):
+    sentence = "I trust that all will go well today."
+    liking({f"Hello. {sentence} {sentence} Bye.": 100, f"Hello. {sentence} Bye.": 1})
+    assert write(model).text.count(sentence) == 1
+    liking({(song := f"{sentence}\nLa la.\n{sentence}"): 1})
+    assert write(model).text == song
+
+
+@pytest.mark.parametrize(
+    ("rule", "stub", "text"),
+    [
+        (c.keywords(["Nana"]), "Dear Nana,", "Happy birthday, Nana!"),
+        (c.count("words", max=20) & c.ends_with("#bread"), "#bread", "My first loaf. #bread"),
+    ],
+)
+def test_a_stub_that_keeps_the_rules_is_drafted_again(model, liking, rule, stub, text):
+    """The long draft is the likeliest, and has no place at which it could be ended."""
+    liking({" ".join(["Oh", *"abcdefghijklmnopqrstuvwxyz"]): 8, stub: 1.5, text: 1})
+    replies = [write(model, rule, seed=seed, temperature=0.7) for seed in range(4)]
+    redrafted = {reply.text for reply in replies if reply.usage.dropped_tokens}
+    assert text in redrafted and stub not in redrafted
+
+
+def test_a_short_answer_in_the_rules_own_words_is_no_stub(model, liking):
+    liking({"Yes": 1})
+    reply = write(model, c.keywords(["Yes", "No"]))
+    assert (reply.text, reply.usage.dropped_tokens) == ("Yes", 0)
+
+
+def test_a_required_question_mark_does_not_stand_alone(model, liking):
+    liking({"We can help. Shall we meet.": 1, "We can help. Shall we meet?": 1e-3, "Hm.\n\n?": 1e-9})
+    assert write(model, c.occurs(r"\?")).text == "We can help. Shall we meet?"
+
+
 def test_three_bullets_are_not_followed_by_more_without_their_dashes(model, liking):
     points = "- Rest\n- Walk\n- Read"
     liking({f"{points}\n- Cook\n- Sing": 1, f"{points}\nCook\nSing": 1e-2, points: 1e-5})

@@ -14,6 +14,7 @@ prices. queries.py runs the model for all of them.
 
 from collections import Counter, defaultdict
 from collections.abc import Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -26,6 +27,7 @@ from dabexp.methods.search.guards import Guards
 from dabexp.methods.search.queries import Scheduler
 from dabexp.methods.search.results import samples_of
 from dabexp.methods.search.writer import Writer
+from dabexp.streams import Stream
 
 PARTS = ("term", "early_end", "full_stop", "last_word", "longer", "guards")
 
@@ -113,20 +115,14 @@ class Search(Drafting):
 
 def _streaming(rounds: Generator[None, None, Any], writers: Sequence[Writer]) -> Generator[list[str], None, Any]:
     """After each round, the text of each chain that will not be taken back."""
-    try:
-        while True:
-            next(rounds)
+    with closing(rounds):  # a reader that stops early ends the server's work too
+        for _ in (stream := Stream(rounds)):
             yield [writer.streamed for writer in writers]
-    except StopIteration as stop:
-        return stop.value
-    finally:
-        rounds.close()  # a reader that stops early ends the server's work too
+    return stream.result
 
 
-def finished(stream: Generator[Any, None, Any]) -> Any:
+def finished(generator: Generator[Any, None, Any]) -> Any:
     """What a generator returns."""
-    while True:
-        try:
-            next(stream)
-        except StopIteration as stop:
-            return stop.value
+    for _ in (stream := Stream(generator)):
+        pass
+    return stream.result

@@ -122,6 +122,8 @@ def _leads(repairer: Repairer, place: Place, form: str) -> tuple[str, ...]:
     """What may stand between a text and a form."""
     at = place.hypothesis
     before = at.text or ("" if at.vocabulary.replies else repairer.drafter.chain.prompt)
+    if _CLOSES.fullmatch(form):  # a required question mark ends a sentence, and cannot stand alone
+        return ("",) if before[-1:].isalnum() else ()
     if not before[-1:].strip() or form[0].isspace():
         return ("",)
     leads = (" ",) if NEEDS_SPACE.match(form) else ("", " ")

@@ -1,4 +1,4 @@
-"""Flaws that no rule names: runs of white space, loops, talk about counting, and a copy of the cue."""
+"""Flaws that no rule names: runs of white space, loops, talk about counting, a copy of the cue, and a stub."""
 
 from dataclasses import dataclass, field
 
@@ -17,6 +17,10 @@ _COUNTING = regex.compile(
 _LOOP = 32
 # Padding says things again, so once a text was made to go on, this many for the second time are a loop.
 _PADDED_LOOP = 24
+# A sentence of some length is a loop at its second time in one line. A chorus has lines of its own.
+_LAST_SENTENCE = regex.compile(r"(?r)[^\p{Sentence_Terminal}\n]{24,}\p{Sentence_Terminal}\Z")
+_BROKEN_OFF = regex.compile(r"[^\n]*[,:;]")
+_STUB_SHARE = 0.25  # of the longest draft, under which a reply with no words of its own is a stub
 _OPENING_WORDS = 3
 _COPIED_WORDS = 4  # in a row from the cue. Such a text would win its score with words that are not the model's
 _COPY_CHARACTERS = 160  # at the end of a text, in which those words are looked for
@@ -30,6 +34,7 @@ class Guards:
     chain: Chain
     must_end: bool  # a text that is cut at its length is only kept from copying
     openings: dict[tuple[str, ...], int] | None  # shared by the replies to one prompt: the chain that has each
+    _longest: int = field(init=False, default=0)  # characters, in any draft so far
     _prompt: str = field(init=False)
     _cue_phrases: set[tuple[str, ...]] = field(init=False)
 
@@ -39,10 +44,21 @@ class Guards:
 
     def flaw(self, hypothesis: Hypothesis) -> int | None:
         """The characters at the end of its text that make a flaw, if they do."""
-        found = None
+        found, self._longest = None, max(self._longest, len(hypothesis.text))
         if not (hypothesis.ended or hypothesis.matcher.in_grammar):
             found = self._copy_of_cue(hypothesis.text) or (self._junk(hypothesis) if self.must_end else None)
         return found or self._taken_opening(hypothesis)
+
+    def is_stub(self, hypothesis: Hypothesis) -> bool:
+        """Whether a finished reply is no reply, as "Dear Nana," or a required hashtag alone.
+
+        The shortest drafts pass a maximum most easily, so drafting again favours these.
+        """
+        if not (hypothesis.ended and self.must_end and hypothesis.vocabulary.replies) or hypothesis.matcher.in_grammar:
+            return False
+        text = hypothesis.text.strip()
+        only_rules_words = set(_words(text)) <= set(_words(self.chain.statements))
+        return bool(_BROKEN_OFF.fullmatch(text)) or (only_rules_words and len(text) < _STUB_SHARE * self._longest)
 
     def _copy_of_cue(self, text: str) -> int | None:
         tail = text[-_COPY_CHARACTERS:]
@@ -54,6 +70,10 @@ class Guards:
         text = hypothesis.text
         for pattern in (_WHITE_SPACE, _COUNTING):
             if (found := pattern.match(text)) and not (found[0].strip() and found[0].casefold() in self._prompt):
+                return len(found[0])
+        if found := _LAST_SENTENCE.match(text):
+            sentence = found[0].strip()
+            if text.rpartition("\n")[2].count(sentence) > 1 and sentence.casefold() not in self._prompt:
                 return len(found[0])
         size, times = (_PADDED_LOOP, 2) if hypothesis.is_padded else (_LOOP, 3)
         tail = text[-size:].casefold()
@@ -73,6 +93,10 @@ class Guards:
         return None if owner == self.chain.key else len(hypothesis.text) - given
 
 
+def _words(text: str) -> list[str]:
+    return _WORD_SO_FAR.findall(text.casefold())
+
+
 def _phrases(text: str) -> set[tuple[str, ...]]:
-    words = _WORD_SO_FAR.findall(text.casefold())
+    words = _words(text)
     return {tuple(words[start : start + _COPIED_WORDS]) for start in range(len(words) - _COPIED_WORDS + 1)}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from dabexp import spans
 from dabexp.constraints import Constraint
-from dabexp.constraints.matcher import AllOf, Backtrack, Matcher
+from dabexp.constraints.matcher import WHOLE_TEXT, AllOf, Backtrack, Matcher
 from dabexp.constraints.occurrences import Forbidden
 from dabexp.constraints.rule import Rule
 from dabexp.constraints.start import first_matcher
@@ -118,6 +118,8 @@ class Writer:
                 return refusal(hypothesis, token)
             if self._guards and (flaw := self._guards.flaw(longer)):
                 return Failure(hypothesis, token, False, [], Backtrack(max(flaw - len(hypothesis.piece(token)), 0)))
+            if self._guards and self._guards.is_stub(longer):
+                return Failure(hypothesis, token, True, [], WHOLE_TEXT)
             self._stream(hypothesis, longer)
             if (hypothesis := longer).ended:
                 break
@@ -185,8 +187,7 @@ class Writer:
         if spent > 2 * (max(patience, _REPAIR_TOKENS) + settings.steps * self._longest):  # repairs that lead nowhere
             return self._miss(restart)
         restart.repairs += yield from self._repairs(failure, places, first, start)
-        limit = self._drafter.limit  # an end token needs no room
-        restart.repairs = [one for one in restart.repairs if len(one.hypothesis.tokens) - one.hypothesis.ended <= limit]
+        restart.repairs = list(filter(self._will_do, restart.repairs))
         # At an opening or within a grammar, another draft would meet the same refusal.
         is_decided = failure.backtrack.is_banned and (start is failure.hypothesis or start.matcher.in_grammar)
         is_last_try = is_decided or (spent >= patience and restart.drafts >= settings.steps)
@@ -202,6 +203,8 @@ class Writer:
 
     def _repairs(self, failure: Failure, places: Sequence[Place], first: int, start: Hypothesis) -> Asks[list[Repair]]:
         """The refusal reaches `places[first:]`, and `start` is the start of their sentence."""
+        if failure.is_end and not failure.refusing:  # a stub, which only another draft mends
+            return []
         if not failure.backtrack.is_banned:
             return (yield from edits(self._repairer, failure, places[first:]))
         if respelt := in_another_case(failure):
@@ -214,6 +217,11 @@ class Writer:
         ends_at = [places[first]] if earlier else []
         ends_at += [place for place in places if place.hypothesis is start and not failure.refusing]
         return found + (yield from self._repairer.cheapest(failure, list(endings(self._repairer, failure, ends_at))))
+
+    def _will_do(self, repair: Repair) -> bool:
+        text = repair.hypothesis
+        fits = len(text.tokens) - text.ended <= self._drafter.limit  # an end token needs no room
+        return fits and not (self._guards and self._guards.is_stub(text))
 
     def _take(self, restart: _Restart, repair: Repair) -> Hypothesis:
         self._repairer.bar(repair)
