@@ -21,6 +21,11 @@ FAMILIES = {
     "phi3": (tf.Phi3Config, {}),
     "smollm3": (tf.SmolLM3Config, {"no_rope_layer_interval": 2}),
     "granite": (tf.GraniteConfig, {"logits_scaling": 4.0, "embedding_multiplier": 3.0, "attention_multiplier": 0.2}),
+    "granite4": (
+        tf.GraniteMoeHybridConfig,
+        {"layer_types": ["attention"] * 2, "num_local_experts": 0, "num_experts_per_tok": 0, "mamba_n_heads": 4}
+        | {"shared_intermediate_size": 32, "position_embedding_type": "rope", "attention_multiplier": 0.2},
+    ),
     "cohere": (tf.CohereConfig, {"logit_scale": 0.25}),
     "olmo2": (tf.Olmo2Config, {}),
     "mixtral": (tf.MixtralConfig, {"num_local_experts": 4, "num_experts_per_tok": 2}),

@@ -10,6 +10,7 @@ from dabexp.checkpoints import locate
 from dabexp.constraints import Candidates
 from dabexp.constraints.keywords import Keywords
 from dabexp.engine import Engine, prefix_tree
+from dabexp.engine.weights import is_plain
 from dabexp.errors import UnsupportedError
 from dabexp.methods import BOLT, COLD, DAB, DABFast, MuCoLA, Sample, bolt, cold, mucola
 from dabexp.methods.common.samplers import greedy
@@ -186,3 +187,12 @@ def test_only_real_tokens_are_written(family, engine, models):
         for method in methods:
             samples = method.generate(engine, constraint, chains_for(engine, ["Hi"], 3))
             assert max(step.tokens.max() for step in samples.history) < len(engine.vocabulary.tokenizer), method
+
+
+@pytest.mark.parametrize(
+    ("changes", "plain"),
+    [({}, True), ({"layer_types": ["mamba", "attention"]}, False), ({"num_local_experts": 4}, False)],
+)
+def test_granite_4_is_packed_only_with_no_experts_and_no_recurrent_layer(changes, plain):
+    kind, settings = families.FAMILIES["granite4"]
+    assert is_plain(kind(**families.SHARED | settings | changes)) == plain

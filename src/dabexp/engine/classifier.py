@@ -17,9 +17,9 @@ from dabexp.engine.hardware import attention_kernels
 from dabexp.engine.packed import multiplied_weights
 from dabexp.engine.shared_embeddings import share_embeddings
 from dabexp.engine.weights import (
-    PLAIN_FAMILIES,
     architectures,
     context_limit,
+    is_plain,
     load_config,
     load_tokenizer,
     load_weights,
@@ -130,7 +130,7 @@ class Classifier:
         self.weights = multiplied_weights(model.base_model)
         self.embedding = (model.get_encoder() if model.config.is_encoder_decoder else model).get_input_embeddings()
         self._pad_token = getattr(model.config, "pad_token_id", None)
-        has_plain_head = model.config.model_type in PLAIN_FAMILIES and type(model).__name__.endswith("Classification")
+        has_plain_head = is_plain(model.config) and type(model).__name__.endswith("Classification")
         # On a GPU a pass costs more than its padding. On a CPU it does not, and padding would change the rounding.
         self.pads = self.device.type != "cpu" and has_plain_head and self._pad_token is not None
 

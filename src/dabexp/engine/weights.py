@@ -20,7 +20,10 @@ from dabexp.engine.packed import Int8Linear, PackedLinear, pack_linears
 from dabexp.errors import UserError, first_line, require
 
 # Families with plain softmax attention, which call their linear layers and never read or share their weights.
-PLAIN_FAMILIES = {"bert", "distilbert", "gpt2", "llama", "mistral", "qwen2", "qwen3", "roberta", "xlm-roberta"}
+_PLAIN_FAMILIES = {
+    *("bert", "distilbert", "roberta", "xlm-roberta"),
+    *("gpt2", "granite", "llama", "mistral", "qwen2", "qwen3", "smollm3"),
+}
 # Later decoders have a few huge activations, and rounding a row of them on one scale zeroes much of the rest.
 _INT8_FAMILIES = {"gpt2", "bert", "distilbert", "roberta", "xlm-roberta"}
 # In these families, the first position is the one after the padding token's id.
@@ -30,6 +33,12 @@ _COUNT_FROM_PADDING = {
 }
 _NO_LIMIT = 10**9
 _LOAD_ERRORS = OSError, ValueError, RuntimeError, EOFError, ImportError, UnpicklingError, safetensors.SafetensorError
+
+
+def is_plain(config: Any) -> bool:
+    if config.model_type == "granitemoehybrid":  # Granite 4, whose dense models have this type too
+        return not config.num_local_experts and set(config.layer_types) == {"full_attention"}
+    return config.model_type in _PLAIN_FAMILIES
 
 
 @contextmanager
@@ -184,7 +193,7 @@ def load_weights(auto_class: Any, checkpoint: Checkpoint, device: torch.device, 
     model = _read_model(auto_class, checkpoint, computed_in(dtype))
     with short_of_memory(f"loading {checkpoint.name}"):
         model = model.to(device).eval().requires_grad_(False)
-        if device.type == "cpu" and model.config.model_type in PLAIN_FAMILIES and not hasattr(model, "hf_quantizer"):
+        if device.type == "cpu" and is_plain(model.config) and not hasattr(model, "hf_quantizer"):
             pack_linears(model, Int8Linear if dtype == torch.int8 else PackedLinear)
             model.set_attn_implementation(SHORT_ATTENTION)
     return model
