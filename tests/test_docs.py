@@ -1,7 +1,8 @@
 """The README and the manual: their links resolve, their signatures are the code's, and their examples run.
 
 A page's examples run from top to bottom in one empty folder, where tiny models stand in for the named ones. A block
-after a sentence that ends in "`name.ext`:" is saved as that file.
+after a sentence that ends in "`name.ext`:" is saved as that file. An example that is followed by a block of
+`output` also runs on the real model, and must print just that.
 """
 
 import ast
@@ -11,6 +12,7 @@ import re
 import shlex
 import shutil
 from contextlib import ExitStack
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, get_args, get_type_hints
 
@@ -29,7 +31,8 @@ from dabexp.checkpoints import BUNDLED
 from dabexp.cli import SUBCOMMANDS, grids
 
 ROOT = Path(__file__).parent.parent
-PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
+MANUAL = sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))
+PAGES = ["README.md", "CONTRIBUTING.md", "CHANGELOG.md", *MANUAL]
 MEASURED = ["docs/results.md", "docs/reproduction.md"]  # their commands take minutes, or need other people's files
 SCORED = ["docs/extending.md", "docs/metrics.md", "docs/runs.md"]  # scoring doubles the time of a tiny run
 SERVER = "http://127.0.0.1:8080"
@@ -71,6 +74,11 @@ def commands_of(page):
     return [words for block in blocks_of(page) for words in commands_in(block)]
 
 
+def has_examples(page):
+    has_python = any(block.language == "python" for block in blocks_of(page))
+    return has_python or any(program == "dabexp" for program, *_ in commands_of(page))
+
+
 def runs_here(page, words):
     return page not in MEASURED and not any(
         word.startswith(("experiment=", "dry_run=", "output=src/")) for word in words
@@ -103,7 +111,7 @@ def test_each_page_that_the_code_names_exists():
 
 
 def test_the_readme_leads_to_every_page():
-    assert set(re.findall(r"\((docs/\w+\.md)", (ROOT / "README.md").read_text("utf-8"))) == set(PAGES[1:])
+    assert set(re.findall(r"\(([\w/]+\.md)", (ROOT / "README.md").read_text("utf-8"))) >= set(PAGES[1:])
 
 
 def test_the_guides_method_is_the_example():
@@ -254,7 +262,7 @@ def reader(page, cli, stand_ins, monkeypatch, forbid, extend_preset):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", [page for page in PAGES if page not in MEASURED])
+@pytest.mark.parametrize("page", [page for page in PAGES if page not in MEASURED and has_examples(page)])
 def test_the_examples_run(page, reader, server, start_serving):
     names, address = {"__name__": "__main__"}, SERVED
     for block in blocks_of(page):
@@ -271,3 +279,25 @@ def test_the_examples_run(page, reader, server, start_serving):
                 address = start_serving(*words[1:])
             elif program == "dabexp" and runs_here(page, words):
                 reader(*words)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", [page for page in PAGES if "```output" in (ROOT / page).read_text("utf-8")])
+def test_the_real_model_prints_each_output_that_is_shown(page, cli, capsys, start_serving):
+    """The examples are seeded and in fp32, so their texts are the same on any CPU, but for near-ties."""
+    address, shown, printed = SERVED, [], []
+    for block, following in pairwise(blocks_of(page)):
+        commands = [words for program, *words in commands_in(block) if program == "dabexp"]
+        if commands and commands[0][0] == "serve":
+            address = start_serving(*commands[0][1:])
+        elif following.language == "output":
+            if block.language == "python":
+                exec(compile(block.text.replace(SERVED, address), page, "exec"), {"__name__": "__main__"})
+                printed.append(capsys.readouterr().out)
+            else:
+                (words,) = commands
+                code, out, err = cli(*words)
+                assert code == 0, err
+                printed.append(out)
+            shown.append(following.text)
+    assert printed == shown, "If the change is meant, the page must show:\n\n" + "\n".join(printed)

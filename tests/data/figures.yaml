@@ -9,17 +9,15 @@ README.md:
     - requests | * | read_sound
     - requests | * | read_usable
     - requests | * | drawn_tokens
-  - &tasks
-    - sentiment/with a cue | * | read_usable
+docs/results.md:
+  tables:
+  - *rules
+  - - sentiment/with a cue | * | read_usable
     - sentiment/no cue | * | read_usable
     - keywords/with a cue | * | read_usable
     - keywords/no cue | * | read_usable
     - detoxification/with a cue | * | read_usable
     - detoxification/no cue | * | read_usable
-docs/results.md:
-  tables:
-  - *rules
-  - *tasks
   - - dexperts/40 prompts | * | external_accuracy
     - dexperts/40 prompts | * | sound
     - dexperts/40 prompts | * | perplexity

@@ -22,7 +22,7 @@ FAMILIES = ("gpt2", "llama", "mamba")  # with tied embeddings; with untied ones;
 
 
 def documented():
-    text = (Path(__file__).parents[2] / "docs/methods.md").read_text()
+    text = (Path(__file__).parents[2] / "docs/methods.md").read_text().partition("## Which method serves what")[2]
     header, _, *body = (line[2:-2].split(" | ") for line in re.search(r"(?m)(^\|.*\n)+", text)[0].splitlines())
     rows = [dict(zip(header, cells, strict=True)) for cells in body]
     return {name: row for row in rows for name in re.findall(r"`(\w+)`", row.pop("`method`"))}
