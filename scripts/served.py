@@ -9,11 +9,12 @@ import statistics
 import subprocess
 import sys
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import truediv
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 from threading import Thread
 from typing import Any
@@ -24,11 +25,14 @@ from replies import CLICHES, SCHEMA, STORIES, timed
 
 import dabexp
 from dabexp import constraints as c
+from dabexp.methods.search import Search
 
 LENGTH, RUNS = 64, 3
 CLIENTS = 32
 DELAY_SECONDS = 0.02
-BANS = [{"forbid": CLICHES}]
+BANS = {"rules": [{"forbid": CLICHES}]}
+ONE_BAN = {"rules": [{"forbid": ["small"]}]}
+SEARCH_SAMPLING = {"top_k": Search.top_k, "top_p": Search.top_p, "min_p": Search.min_p}  # llama.cpp's defaults differ
 _CLIENT = httpx.Client(timeout=600, limits=httpx.Limits(max_connections=None))
 
 
@@ -38,7 +42,7 @@ class Endpoint:
 
     url: str
     model: str
-    rules: Sequence[Any] = ()
+    extra_body: dict[str, Any]
 
     @property
     def route(self) -> str:
@@ -46,13 +50,22 @@ class Endpoint:
 
     def body(self, prompt: str, seed: int) -> dict[str, Any]:
         body = {"model": self.model, "messages": [{"role": "user", "content": prompt}], "seed": seed}
-        return body | {"max_tokens": LENGTH, "temperature": 0.6} | ({"rules": self.rules} if self.rules else {})
+        return body | {"max_tokens": LENGTH, "temperature": 0.6} | self.extra_body
 
-    def tokens(self, prompts: Sequence[str], seed: int) -> int:
-        """Of the replies to these, asked for at once."""
+    def tokens(self, prompts: Sequence[str], seed: int) -> Counter[str]:
+        """Of the replies to these, asked for at once.
+
+        `search` writes up to the limit as the server does, but does not return a sentence that the limit broke off.
+        """
         with ThreadPoolExecutor(len(prompts)) as pool:
             answers = pool.map(lambda prompt: _CLIENT.post(self.route, json=self.body(prompt, seed)), prompts)
-            return sum(answer.raise_for_status().json()["usage"]["completion_tokens"] for answer in answers)
+            completions = [answer.raise_for_status().json() for answer in answers]
+        counts = Counter[str]()
+        for completion in completions:
+            returned, reason = completion["usage"]["completion_tokens"], completion["choices"][0]["finish_reason"]
+            assert reason in ("stop", "length"), "A reply missed its rules."
+            counts.update(returned=returned, written=LENGTH if reason == "length" else returned)
+        return counts
 
 
 @contextmanager
@@ -70,47 +83,78 @@ def _serving(name: str, *flags: str) -> Iterator[tuple[Endpoint, psutil.Process]
             process.terminate()
 
 
-def _compared(name: str, ours: Callable[[int], int], theirs: Callable[[int], int]) -> dict[str, float]:
-    """Each side takes a seed, and returns the tokens of its replies. They take turns, and each figure is a median."""
-    turns = [
-        [1000 * seconds / tokens for seconds, tokens in (timed(ours, seed), timed(theirs, seed))]
-        for seed in range(RUNS)
-    ]
+def in_process(name: str) -> dict[str, float]:
+    """Sixteen requests at once, beside `Model.batch` for the same prompts and bans. Each figure is a median."""
+    model, bans = dabexp.Model.load(name, "cpu", "fp32"), c.forbid(CLICHES)
+    model.write(STORIES[0], bans, max_tokens=2)
+    ours, theirs = [], []
+    with _serving(name, "--device", "cpu") as (endpoint, _):
+        for seed in range(RUNS):
+            seconds, tokens = timed(endpoint.tokens, STORIES, seed)
+            ours.append(1000 * seconds / tokens["returned"])
+            seconds, replies = timed(model.batch, STORIES, bans, max_tokens=LENGTH, temperature=0.6, seed=seed)
+            theirs.append(1000 * seconds / sum(reply.usage.completion_tokens for reply in replies))
     return {
-        f"{name}_ms": statistics.median(mine for mine, _ in turns),
-        f"{name}_plain_ms": statistics.median(other for _, other in turns),
-        f"{name}_ratio": statistics.median(mine / other for mine, other in turns),
+        "served_16_ms": statistics.median(ours),
+        "served_16_plain_ms": statistics.median(theirs),
+        "served_16_ratio": statistics.median(map(truediv, ours, theirs)),
     }
 
 
-def in_process(name: str) -> dict[str, float]:
-    """Sixteen requests at once, beside `Model.batch` for the same prompts and bans."""
-    model, bans = dabexp.Model.load(name, "cpu", "fp32"), c.forbid(CLICHES)
+def in_front_of(url: str, name: str) -> dict[str, dict[str, float]]:
+    """Replies under bans, beside llama.cpp's own replies with no rule. Start it with --metrics and --cache-ram 0."""
+    plain = Endpoint(url, name, SEARCH_SAMPLING)
+    with (
+        _delayed(url, DELAY_SECONDS) as far,
+        _serving(name, "--url", url) as (near, _),
+        _serving(name, "--url", far) as (delayed, _),
+    ):
+        sides = {"bans": near, "one_ban": replace(near, extra_body=ONE_BAN)}
+        for endpoint in (plain, delayed, *sides.values()):  # the first call is not timed
+            _CLIENT.post(endpoint.route, json=endpoint.body("Hi", 0) | {"max_tokens": 2}).raise_for_status()
+        alone = _compared(plain, sides | {"delayed_bans": delayed}, [[story] for story in STORIES])
+        together = _compared(plain, sides, [STORIES] * RUNS)
+    return {f"{side}_1": alone[side] for side in alone} | {f"{side}_16": together[side] for side in together}
 
-    def batch(seed: int) -> int:
-        replies = model.batch(STORIES, bans, max_tokens=LENGTH, temperature=0.6, seed=seed)
-        return sum(reply.usage.completion_tokens for reply in replies)
 
-    model.write(STORIES[0], bans, max_tokens=2)
-    with _serving(name, "--device", "cpu") as (ours, _):
-        return _compared("served_16", lambda seed: ours.tokens(STORIES, seed), batch)
+def _compared(plain: Endpoint, others: dict[str, Endpoint], trials: list[list[str]]) -> dict[str, dict[str, float]]:
+    """The sides take turns at each trial, which is some prompts at once. The figures are of all trials together."""
+    totals: dict[str, Counter[str]] = defaultdict(Counter)
+    for seed, prompts in enumerate(trials):
+        for side, endpoint in ({"plain": plain} | others).items():
+            _forget_prompts(plain)
+            before = _computed(plain.url)
+            seconds, tokens = timed(endpoint.tokens, prompts, seed)
+            totals[side].update(tokens + (_computed(plain.url) - before), ms=round(1000 * seconds))
+
+    def ratio(side: str, cost: str, unit: str) -> float:
+        return totals[side][cost] / totals[side][unit] / (totals["plain"][cost] / totals["plain"][unit])
+
+    return {
+        side: {
+            "ratio": ratio(side, "ms", "written"),
+            "ratio_returned": ratio(side, "ms", "returned"),
+            "ratio_drawn": ratio(side, "drawn", "written"),
+            **total,
+        }
+        for side, total in totals.items()
+    }
 
 
-def in_front_of(url: str, name: str) -> dict[str, float]:
-    """Replies under bans, beside the server's own replies with no rule."""
-    theirs = Endpoint(url, name)
+def _forget_prompts(server: Endpoint) -> None:
+    """Leaves only the chat template in each of llama.cpp's slots, so that no side gains from another's prompt."""
+    slots = _CLIENT.get(f"{server.url}/props").json()["total_slots"]
+    bodies = [server.body("", 0) | {"max_tokens": 1, "id_slot": slot} for slot in range(slots)]
+    with ThreadPoolExecutor(slots) as pool:
+        list(pool.map(lambda body: _CLIENT.post(server.route, json=body).raise_for_status(), bodies))
 
-    def compared(label: str, ours: Endpoint, size: int) -> dict[str, float]:
-        def asked(endpoint: Endpoint) -> Callable[[int], int]:
-            return lambda seed: endpoint.tokens(STORIES if size > 1 else [STORIES[seed]], seed)
 
-        ours.tokens(STORIES[-1:], 0)  # the first call is not timed
-        return _compared(label, asked(ours), asked(theirs))
-
-    with _serving(name, "--url", url) as (ours, _):
-        figures = compared("steered_1", ours, 1) | compared("steered_16", ours, len(STORIES))
-    with _delayed(url, DELAY_SECONDS) as far, _serving(name, "--url", far) as (ours, _):
-        return figures | compared("delayed_1", ours, 1)
+def _computed(url: str) -> Counter[str]:
+    """The tokens that llama.cpp has read and drawn since it started."""
+    page = _CLIENT.get(f"{url}/metrics").raise_for_status().text
+    metrics = dict(line.split() for line in page.splitlines() if line.startswith("llamacpp:"))
+    names = {"read": "llamacpp:prompt_tokens_total", "drawn": "llamacpp:tokens_predicted_total"}
+    return Counter({key: int(float(metrics[name])) for key, name in names.items()})
 
 
 @contextmanager
