@@ -1,10 +1,9 @@
 """How requests share one model: its forward passes if it is in this process, and else the waits for its server."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -15,7 +14,6 @@ from dabexp.engine.language_model import LanguageModel
 from dabexp.engine.prefix_tree import PrefixTree
 from dabexp.engine.prefixes import Backend
 from dabexp.engine.server import ServedModel
-from dabexp.errors import ServerError, UserError
 from dabexp.serve.turns import Turns
 
 # A cache never frees a prompt. So once it has been promised this many tokens, later requests start another.
@@ -67,15 +65,17 @@ class SharedBackend:
             start += len(query.prefixes)
 
 
+def _uncounted(tokens: int) -> None:
+    """A shared pass is no one request's cost."""
+
+
 class Passes:
     def __init__(self, lm: LanguageModel, turns: Turns) -> None:
         self._lm, self._turns = lm, turns
         self._latest: SharedBackend | None = None
         self._model_thread = ThreadPoolExecutor(1, "dabexp-model")  # torch keeps its CPU kernels for each thread
         if isinstance(lm, ServedModel):
-            waits = [(lm, "predict"), (lm, "log_probabilities"), (lm, "wait"), (lm.server, "require_same_model")]
-            for owner, name in waits:
-                setattr(owner, name, self._out_of_turn(getattr(owner, name)))
+            lm.server.on_wait = turns.given_up
 
     @contextmanager
     def shared_by(self, engine: Engine, tokens: int) -> Iterator[None]:
@@ -85,7 +85,9 @@ class Passes:
             return
         shared = self._latest
         if shared is None or shared.failure or shared.tokens >= CACHE_TOKENS:
-            backend = (PrefixTree if engine.cached else Rereader)(self._lm, lambda tokens: None)
+            backend = (
+                PrefixTree(self._lm, _uncounted, engine.graph) if engine.cached else Rereader(self._lm, _uncounted)
+            )
             shared = self._latest = SharedBackend(backend, self._turns, self._model_thread)
         engine.shared_backend = shared
         shared.users, shared.tokens = shared.users + 1, shared.tokens + tokens
@@ -98,13 +100,3 @@ class Passes:
 
     def close(self) -> None:
         self._model_thread.shutdown()
-
-    def _out_of_turn(self, call: Callable[..., Any]) -> Callable[..., Any]:
-        def waiting(*arguments: Any) -> Any:
-            with self._turns.given_up():
-                try:
-                    return call(*arguments)
-                except UserError as error:
-                    raise ServerError(str(error)) from None
-
-        return waiting

@@ -24,10 +24,12 @@ from dabexp.serve.passes import Passes
 from dabexp.serve.protocol import ChatRequest
 from dabexp.serve.rules import client_rules, require_interruptible
 from dabexp.serve.turns import Cancelled, Stalled, Turns
+from dabexp.streams import Stream
 
 # Pieces of text, of which the first is empty and tells that the request is sound. Then the replies, or an error.
 Event = str | list[Reply] | ApiError
 Send = Callable[[Event], object]
+_WARM_UP = "Say hello to me."  # enough words for their language to be detected, which loads a model
 
 
 class Service:
@@ -76,7 +78,7 @@ class Service:
             for avoid in (False, True)  # each has a token bias of its own
         ]
         for rules in used or [{}]:
-            stated: dict[str, Any] = {"messages": [{"role": "user", "content": "Hi"}], "rules": rules, "seed": 0}
+            stated: dict[str, Any] = {"messages": [{"role": "user", "content": _WARM_UP}], "rules": rules, "seed": 0}
             stated |= {} if self._rules else {"max_tokens": 1}
             with self._turns.taken(threading.Event(), max_stall=math.inf):
                 self._replies(ChatRequest(model=self.name, **stated), lambda event: None)
@@ -102,11 +104,10 @@ class Service:
             if not chat.stream or chat.n > 1 or request.tools(unit):
                 return [reply for _, reply in write_replies(batch)]
             with closing(stream_reply(batch)) as pieces:
-                while True:
-                    try:
-                        send(next(pieces))
-                    except StopIteration as finished:
-                        return [finished.value]
+                stream = Stream(pieces)
+                for piece in stream:
+                    send(piece)
+                return [stream.result]
 
     def _checked(self, chat: ChatRequest) -> Request:
         rules = [*self._rules, *client_rules(chat.rules, self._classifiers)]

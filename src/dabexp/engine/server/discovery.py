@@ -1,5 +1,7 @@
 """Finding out what a server is and which model it runs, and noticing when that changes."""
 
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -11,7 +13,7 @@ from dabexp.engine.server.model import ServedModel
 from dabexp.engine.server.runs import RunQueue
 from dabexp.engine.server.slots import Slots
 from dabexp.engine.weights import load_tokenizer
-from dabexp.errors import require, require_choice, require_range
+from dabexp.errors import ServerError, UserError, require, require_choice, require_range
 
 TIMEOUT = 300.0
 
@@ -42,6 +44,17 @@ class Server:
         self.parallel = parallel or self.slots
         self.runs, self.slot_pool = RunQueue(self.parallel), Slots(self.slots)
         self._failures_checked = self.connection.failures
+        # Whoever shares this server between threads can set this, to let the others work while one waits.
+        self.on_wait: Callable[[], AbstractContextManager[None]] = nullcontext
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        """For code that only waits for the server. So an error in it is the server's, and not the caller's."""
+        with self.on_wait():
+            try:
+                yield
+            except UserError as error:
+                raise ServerError(str(error)) from None
 
     def model(self, checkpoint: Served, device: torch.device, precision: torch.dtype) -> ServedModel:
         return ServedModel(checkpoint, device, precision)
@@ -62,10 +75,10 @@ class Server:
 
     def require_same_model(self) -> None:
         failures = self.connection.failures
-        with self.connection.reading():
+        with self.waiting(), self.connection.reading():
             namesakes = (card for card in self._cards().values() if _short_name(card) == self.name)
             same = any(_identity(self._dialect(card)) == self.identity for card in namesakes)
-        require(same, f"The server at {self.connection.url} no longer runs {self.name}. Start it with that again.")
+            require(same, f"The server at {self.connection.url} no longer runs {self.name}. Start it with that again.")
         self._failures_checked = failures
 
     def require_same_model_after_failures(self) -> None:

@@ -52,7 +52,7 @@ class ServedModel(LanguageModel):
 
     def predict(self, prefixes: Sequence[Prefix], centred: bool) -> Tensor:  # -> [rows, vocabulary]
         unknown = [prefix for prefix in dict.fromkeys(prefixes) if not prefix.cache]
-        with closing(self._turns(unknown, spread=True)) as turns:
+        with self.server.waiting(), closing(self._turns(unknown, spread=True)) as turns:
             for slots in turns:
                 tops = self.server.likeliest([_text(unknown[row]) for row in slots], list(slots.values()))
                 for row, top in zip(slots, tops, strict=True):
@@ -74,7 +74,7 @@ class ServedModel(LanguageModel):
             found[prefix, token] = self.server.log_probability(_text(prefix), token, slot)
 
         # These texts are seldom continued, so they are not worth computing their context on a further slot.
-        with closing(self._turns([prefix for prefix, _ in unknown], spread=False)) as turns:
+        with self.server.waiting(), closing(self._turns([prefix for prefix, _ in unknown], spread=False)) as turns:
             for slots in turns:
                 with ThreadPoolExecutor(len(slots)) as pool:
                     list(pool.map(ask, slots, slots.values()))
@@ -92,7 +92,8 @@ class ServedModel(LanguageModel):
 
     def wait(self, runs: Sequence[TokenRun]) -> None:
         """Until one of them has something to take or is finished."""
-        self.server.runs.wait_for_tokens(runs)
+        with self.server.waiting():
+            self.server.runs.wait_for_tokens(runs)
 
     def _keep(self, prefix: Prefix, top: Likeliest) -> None:
         if prefix.cache:
