@@ -82,6 +82,9 @@ class StandIn(ThreadingHTTPServer):
                 event |= {"timings": {"cache_n": len(text) - 1}}
                 top = [{"id": a, "logprob": b} for a, b in _top(stages["raw"], body["n_probs"])]
                 drawn = {"logprob": stages["raw"][token].item(), "top_logprobs": top}
+                if body.get("post_sampling_probs"):
+                    kept = _top(stages["top_p"].exp(), body["n_probs"])
+                    drawn = {"top_probs": [{"id": a, "prob": b} for a, b in kept if b]}
                 yield event | ({"completion_probabilities": [drawn]} if top else {})
             yield {"content": "", "tokens": [], "stop": True, "tokens_predicted": count}
 

@@ -17,9 +17,10 @@ from tiny import DECODER, engine_for, reference_lm
 import dabexp
 from dabexp import constraints as c
 from dabexp.engine import Prefix
-from dabexp.engine.server import Sampling, connection, dialects
+from dabexp.engine.server import Sampling, connection, dialects, draw_from
 from dabexp.errors import UnsupportedError, UserError
 from dabexp.methods import Greedy
+from dabexp.methods.search.server_draws import Draw, ServerDraws
 
 KEY = "sk-never-stored"
 GREEDY, CONTEXT, END = Sampling(temperature=0), (5, 6, 7), 0
@@ -78,12 +79,16 @@ def start(engine, sampling=GREEDY, context=CONTEXT, **options):
     return engine.lm.start(engine.prefix(context), sampling, **options)
 
 
-def take_all(engine, run):
-    tokens = []
+def all_sampled(engine, run):
+    taken = []
     while not run.finished:
         engine.lm.wait([run])
-        tokens += run.take()
-    return tokens
+        taken.append(run.take())
+    return list(filter(None, taken))
+
+
+def take_all(engine, run):
+    return [sampled.token for sampled in all_sampled(engine, run)]
 
 
 def log_probabilities(lm, text):
@@ -303,7 +308,46 @@ def test_a_run_draws_by_its_seed_from_the_tokens_that_its_sampling_keeps(models,
     for sampling in Sampling(20, top_k=3), Sampling(20, min_p=min_p), Sampling(20, top_k=12, top_p=0.22):
         runs = [start(engine, sampling, seed=seed, limit=1, banned=banned) for seed in range(20)]
         assert {token for run in runs for token in take_all(engine, run)} == set(likeliest[:3].tolist())
-        assert {sampling.draw(allowed, seed) for seed in range(20)} == set(likeliest[:3].tolist())
+        assert {draw_from(sampling.chances(allowed), seed) for seed in range(20)} == set(likeliest[:3].tolist())
+
+
+@pytest.mark.parametrize("keep_logits", [False, True])
+def test_a_run_tells_the_chances_of_its_tokens_only_where_it_knows_them_all(models, url, reference, keep_logits):
+    engine = served_engine(url, models.llama)
+    dialect, banned = engine.server.dialect, [END, *partial_characters(engine.lm.tokenizer)]
+    values, tokens = log_probabilities(reference, CONTEXT).index_fill(0, torch.tensor(banned), -torch.inf).topk(3)
+    expected = dict(zip(tokens.tolist(), (values / 0.5).softmax(0).tolist(), strict=True))
+    narrow, wide = (
+        all_sampled(engine, start(engine, sampling, limit=1, banned=banned, keep_logits=keep_logits))[0].chances
+        for sampling in (Sampling(0.5, top_k=3), Sampling(20))
+    )
+    is_told = isinstance(dialect, dialects.LlamaCpp) or (keep_logits and isinstance(dialect, dialects.Vllm))
+    assert narrow == (pytest.approx(expected, abs=2e-3) if is_told else None) and wide is None
+
+
+def test_a_draft_that_keeps_its_bans_is_one_request_for_none_of_the_models_own_probabilities(models, stand_in):
+    served = dabexp.Model.connect(stand_in.url, tokenizer=models.llama)
+    banned = partial_characters(stand_in.tokenizer)
+    reply = served.write("Hi", c.forbid(["zebra"]), max_tokens=12, banned=banned, **PLAIN)
+    (body,) = stand_in.bodies
+    assert reply.usage.drawn_tokens == 12 and body["post_sampling_probs"]
+
+
+def test_a_chain_that_retraces_its_tokens_asks_the_server_only_where_it_takes_a_new_turn(models, stand_in):
+    engine, sampling = served_engine(stand_in.url, models.llama), Sampling(20, top_k=2)
+
+    def drafted(draws, chain, seed):
+        prefix = engine.prefix(CONTEXT)
+        while prefix.depth < 2:
+            taken = draws.take({chain: Draw(prefix, sampling, seed + prefix.depth, 2 - prefix.depth, False)}, wait=True)
+            prefix = prefix.then(taken[chain]) if taken else prefix
+        return tuple(prefix.tokens())
+
+    with ServerDraws(engine) as draws:
+        drafts = {drafted(draws, 0, seed) for seed in range(0, 60, 2)}
+        assert len(drafts) == 4 and [len(text) - len(CONTEXT) for text in stand_in.asked] == [0, 1]
+        drafted(draws, 1, 0)  # what another chain has seen depends on timing
+        assert len(stand_in.asked) == 3
 
 
 @needs_llama
@@ -383,7 +427,7 @@ def test_runs_beyond_the_slots_queue_and_a_closed_one_makes_room(models, stand_i
     waiting, go_on = threading.Semaphore(0), threading.Event()
     stand_in.on_token = lambda: waiting.release() or go_on.wait(30)
     first, never_sent, last = (start(engine, context=context) for context in [(1,), (2,), CONTEXT])
-    assert waiting.acquire(timeout=30) and first.take() == [] and not first.finished and stand_in.asked == [[1]]
+    assert waiting.acquire(timeout=30) and first.take() is None and not first.finished and stand_in.asked == [[1]]
     never_sent.close()
     first.close()  # while the server is silent
     assert first.finished and waiting.acquire(timeout=30)

@@ -3,6 +3,6 @@
 from dabexp.engine.server.discovery import connect
 from dabexp.engine.server.model import ServedModel
 from dabexp.engine.server.runs import TokenRun
-from dabexp.engine.server.sampling import Sampling
+from dabexp.engine.server.sampling import Chances, Sampling, draw_from
 
-__all__ = ["Sampling", "ServedModel", "TokenRun", "connect"]
+__all__ = ["Chances", "Sampling", "ServedModel", "TokenRun", "connect", "draw_from"]

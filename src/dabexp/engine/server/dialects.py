@@ -12,18 +12,20 @@ from typing import Any, ClassVar, NamedTuple
 from urllib.parse import urlencode
 
 from dabexp.engine.server.connection import BrokenTextError, Connection, StreamSocket, TransientError
-from dabexp.engine.server.sampling import SampleRequest, Sampling
+from dabexp.engine.server.sampling import Chances, SampleRequest, Sampling, draw_from
 from dabexp.errors import require
 
 Likeliest = dict[int, float]  # tokens and their log-probabilities, before any of the server's samplers
 IMPOSSIBLE = -1e3  # JSON has no -inf, so servers write a number below this one
 _BROKEN = "\ufffd"  # how part of a character is decoded
 _BAN = -100  # the lowest bias that OpenAI's API allows
+_WHOLE = 0.9999  # reported probabilities that add up to this leave out no token
 
 
 class Sampled(NamedTuple):
     token: int
     likeliest: Likeliest | None = None  # at the position where it was drawn
+    chances: Chances | None = None  # at the same position
 
 
 Samples = Generator[Sampled | None, None, None]  # None marks where the server ended the text
@@ -122,8 +124,7 @@ class LlamaCpp(Dialect):
                 if event["stop"]:
                     yield None
                     return
-                likeliest = self._likeliest_in(event) if event.get("completion_probabilities") else None
-                yield Sampled(event["tokens"][0], likeliest)
+                yield self._sampled_in(event)
             return
         if len(arrived) == request.limit:
             return
@@ -136,7 +137,15 @@ class LlamaCpp(Dialect):
     def _draw_here(self, request: SampleRequest) -> int:
         banned = set(request.banned)
         top = self._likeliest_with(list(request.prompt), request.slot, lambda token: token not in banned)
-        return request.sampling.draw({token: top[token] for token in top if token not in banned}, request.seed)
+        allowed = {token: top[token] for token in top if token not in banned}
+        return draw_from(request.sampling.chances(allowed), request.seed)
+
+    def _sampled_in(self, event: dict[str, Any]) -> Sampled:
+        token, (report,) = event["tokens"][0], event.get("completion_probabilities") or [{}]
+        if "top_logprobs" in report:
+            return Sampled(token, self._likeliest_in(event))
+        chances = {entry["id"]: entry["prob"] for entry in report.get("top_probs", ())}
+        return Sampled(token, chances=chances if sum(chances.values()) > _WHOLE else None)
 
     def _likeliest_with(self, text: list[int], slot: int | None, is_wanted: Callable[[int], bool]) -> Likeliest:
         """Asks for more and more of the next tokens, until a wanted one is among them."""
@@ -181,7 +190,9 @@ class LlamaCpp(Dialect):
         return self._neutral(request.slot) | {
             "prompt": request.prompt,
             "n_predict": request.limit,
-            "n_probs": self.top if request.with_likeliest else 0,
+            "n_probs": self.top,
+            # The model's own probabilities cost it a softmax of the whole vocabulary. Those after the samplers do not.
+            "post_sampling_probs": not request.with_likeliest,
             "timings_per_token": True,
             "seed": request.short_seed,
             "logit_bias": [[token, False] for token in request.banned],

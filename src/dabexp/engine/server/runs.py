@@ -1,6 +1,7 @@
 """Runs of tokens that a server samples while the caller does other work."""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -11,7 +12,7 @@ import numpy as np
 from dabexp.engine.prefixes import Prefix
 from dabexp.engine.server.connection import Connection, StreamSocket, TransientError
 from dabexp.engine.server.dialects import Dialect, Likeliest, Sampled
-from dabexp.engine.server.sampling import SampleRequest
+from dabexp.engine.server.sampling import Chances, SampleRequest
 from dabexp.engine.server.slots import Slots
 from dabexp.errors import ServerError, UserError, require
 
@@ -85,7 +86,7 @@ class TokenRun:
         self.prefix = prefix  # with the tokens that were taken. Holding it keeps all their nodes alive
         self._server, self._queue, self._request, self._keep = server, server.runs, request, keep
         self._banned, self._socket = frozenset(request.banned), StreamSocket()
-        self._arrived: list[Sampled] = []
+        self._arrived: deque[Sampled] = deque()
         self._ended = False
         self._error: Exception | None = None
         self._queue.add(self)
@@ -106,24 +107,32 @@ class TokenRun:
         with self._queue.arrivals:
             return self.closed or (self._ended and not self._arrived and not self._error)
 
-    def take(self) -> list[int]:
-        """The tokens that have arrived since the last call. After the last one before a failure, it raises that."""
-        if self.closed:
-            return []
+    def take(self) -> Sampled | None:
+        """The next token, if it has arrived. After the last one before a failure, it raises that."""
         with self._queue.arrivals:
-            arrived, self._arrived = self._arrived, []
-            if self._error and not arrived:
+            if self.closed or not (self._arrived or self._error):
+                return None
+            if self._error and not self._arrived:
                 raise self._error
-        for token, likeliest in arrived:
-            if likeliest:
-                self._keep(self.prefix, likeliest)
-            self.prefix = self.prefix.then(token)
-        return [sampled.token for sampled in arrived]
+            sampled = self._arrived.popleft()
+        if sampled.likeliest:
+            self._keep(self.prefix, sampled.likeliest)
+            sampled = sampled._replace(chances=self._chances(sampled.likeliest))
+        self.prefix = self.prefix.then(sampled.token)
+        return sampled
 
     def close(self) -> None:
         """Hangs up, without waiting. The thread ends as soon as the server has stopped."""
         self._socket.hang_up()
         self._queue.wake()
+
+    def _chances(self, likeliest: Likeliest) -> Chances | None:
+        """None if the server may also draw a token that it did not report."""
+        # vLLM adds the token that it drew, however unlikely.
+        top = sorted(likeliest, key=lambda token: -likeliest[token])[: self._server.dialect.top]
+        allowed = {token: likeliest[token] for token in top if token not in self._banned}
+        sampling = self._request.sampling
+        return sampling.chances(allowed) if sampling.keeps_only(allowed) else None
 
     def _receive_all(self) -> None:
         error, connection = None, self._server.connection

@@ -9,6 +9,8 @@ from itertools import accumulate
 
 from dabexp.checkpoints import digest
 
+Chances = dict[int, float]  # the probability with which each token is drawn, after all samplers
+
 
 @dataclass(frozen=True)
 class Sampling:
@@ -24,15 +26,27 @@ class Sampling:
         """The `min_p` that keeps the same tokens when it is applied after the temperature."""
         return self.min_p ** (1 / self.temperature) if self.temperature else 0.0
 
-    def draw(self, log_probabilities: Mapping[int, float], seed: int) -> int:
-        """One of these tokens."""
+    def chances(self, log_probabilities: Mapping[int, float]) -> Chances:
+        """Of those of these tokens that every step keeps."""
         tokens = sorted(log_probabilities, key=lambda token: -log_probabilities[token])[: self.top_k or None]
         if not self.temperature:
-            return tokens[0]
+            return {tokens[0]: 1.0}
         gaps = [log_probabilities[token] - log_probabilities[tokens[0]] for token in tokens]
-        totals = list(accumulate(math.exp(gap / self.temperature) for gap in gaps if math.exp(gap) >= self.min_p))
+        weights = [math.exp(gap / self.temperature) for gap in gaps if math.exp(gap) >= self.min_p]
+        totals = list(accumulate(weights))
         kept = bisect_left(totals, self.top_p * totals[-1]) + 1
-        return random.Random(seed).choices(tokens[:kept], cum_weights=totals[:kept])[0]
+        return {token: weight / totals[kept - 1] for token, weight in zip(tokens[:kept], weights[:kept], strict=True)}
+
+    def keeps_only(self, likeliest: Mapping[int, float]) -> bool:
+        """Whether it would drop every token that is less likely than these."""
+        if not likeliest:
+            return False
+        is_past_min_p = math.exp(min(likeliest.values()) - max(likeliest.values())) < self.min_p
+        return not self.temperature or 0 < self.top_k <= len(likeliest) or is_past_min_p
+
+
+def draw_from(chances: Chances, seed: int) -> int:
+    return random.Random(seed).choices(list(chances), list(chances.values()))[0]
 
 
 @dataclass(frozen=True)

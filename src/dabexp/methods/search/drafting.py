@@ -41,7 +41,7 @@ class Drafter:
         is_biased = self._bias_scale and any(scorer.leaning is not None for scorer in hypothesis.matcher.scorers)
         if self.engine.server and not is_biased and self.engine.decoding.repetition_penalty == 1:
             seed = stream_key(self.chain.key, "draw", self._draws) % 2**31
-            return (yield [Draw(hypothesis.prefix, self._sampling, seed, room, self._keeps_logits)])[0]
+            return (yield [Draw(hypothesis.prefix, self._sampling, seed, room, self._keeps_logits)])
         (candidates,) = yield [self.rank(hypothesis)]
         tokens = candidates.tokens
         drawn = tokens[self.sample(candidates, range(len(tokens)))]

@@ -132,8 +132,9 @@ class Scheduler:
                 yield
                 draws = {number: queries[0] for number, queries in waiting.items() if isinstance(queries[0], Draw)}
                 others = {number: queries for number, queries in waiting.items() if number not in draws}
-                answers = {number: [run] for number, run in server.take(draws, wait=not others).items()}
-                answers |= self._answer(others)
+                answers = {number: [token] for number, token in server.take(draws, wait=not others).items()}
+                # Tokens that have arrived go first. Until one is refused, the server draws on for nothing.
+                answers = answers or self._answer(others)
 
     def _answer(self, waiting: dict[int, list[Any]]) -> dict[int, list[Any]]:
         asked = [query for queries in waiting.values() for query in queries]

@@ -1,4 +1,8 @@
-"""Keeps a server drawing for each chain, for as long as the chain takes the tokens that it draws."""
+"""Keeps a server drawing for each chain, for as long as the chain takes the tokens that it draws.
+
+A new draft often sets out as the one before did. Where the server has told from what it drew, the next token is drawn
+here from the same probabilities, and the server is asked only once the draft takes a new turn.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,17 +12,17 @@ from typing import Self, cast
 import torch
 
 from dabexp.engine import Engine, Prefix
-from dabexp.engine.server import Sampling, ServedModel, TokenRun
+from dabexp.engine.server import Chances, Sampling, ServedModel, TokenRun, draw_from
 
 
 @dataclass(frozen=True)
 class Draw:
-    """The tokens that the server draws after a prefix. The answer is those that have arrived: one or more."""
+    """The token that the server draws after a prefix."""
 
     prefix: Prefix
     sampling: Sampling
-    seed: int  # it counts only if a new request must start
-    limit: int
+    seed: int  # it does not count while a run goes on
+    limit: int  # of tokens in a run that starts here
     keeps_logits: bool
 
 
@@ -26,6 +30,8 @@ class ServerDraws:
     def __init__(self, engine: Engine) -> None:
         self._engine, self._model = engine, cast(ServedModel, engine.lm)
         self._runs: dict[int, TokenRun] = {}  # by chain
+        # Only where a chain has itself taken a token. What else has arrived depends on timing, and its text must not.
+        self._chances: dict[tuple[int, Prefix, Sampling], Chances | None] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -33,24 +39,36 @@ class ServerDraws:
     def __exit__(self, *error: object) -> None:
         self._close_all_but({})
 
-    def take(self, draws: Mapping[int, Draw], wait: bool) -> dict[int, list[int]]:
-        """The new tokens of each chain that has some. A chain that asks for none, or went back, has its run closed."""
+    def take(self, draws: Mapping[int, Draw], wait: bool) -> dict[int, int]:
+        """The next token of each chain that has one. A chain that asks for none, or went back, has its run closed."""
         self._close_all_but(draws)
+        tokens: dict[int, int] = {}
         for chain, draw in draws.items():
-            if chain not in self._runs:
-                self._runs[chain] = self._model.start(
-                    draw.prefix,
-                    draw.sampling,
-                    seed=draw.seed,
-                    limit=draw.limit,
-                    banned=self._banned,
-                    keep_logits=draw.keeps_logits,
-                )
-        if wait and self._runs:
+            if chain in self._runs:
+                continue
+            if chances := self._chances.get((chain, draw.prefix, draw.sampling)):
+                tokens[chain] = draw_from(chances, draw.seed)
+                self._engine.cost.charge(self._model.weights, 1)
+            else:
+                self._runs[chain] = self._start(draw)
+        if wait and not tokens:
             self._model.wait(list(self._runs.values()))
-        taken = {chain: tokens for chain, run in self._runs.items() if (tokens := run.take())}
-        self._engine.count(sum(map(len, taken.values())))
-        return taken
+        for chain, run in self._runs.items():
+            if sampled := run.take():
+                tokens[chain] = sampled.token
+                self._chances[chain, draws[chain].prefix, draws[chain].sampling] = sampled.chances
+                self._engine.count(1)
+        return tokens
+
+    def _start(self, draw: Draw) -> TokenRun:
+        return self._model.start(
+            draw.prefix,
+            draw.sampling,
+            seed=draw.seed,
+            limit=draw.limit,
+            banned=self._banned,
+            keep_logits=draw.keeps_logits,
+        )
 
     def _close_all_but(self, draws: Mapping[int, Draw]) -> None:
         for chain, run in list(self._runs.items()):
