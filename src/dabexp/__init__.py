@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from dabexp.generation.reply import Reply
     from dabexp.model import Model
     from dabexp.processor import logits_processor
+    from dabexp.steps.terminal import print_steps
 
 __all__ = [
     "Model",
@@ -23,6 +24,7 @@ __all__ = [
     "constraints",
     "generate",
     "logits_processor",
+    "print_steps",
     "report",
     "run",
 ]
@@ -38,6 +40,8 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module("dabexp.engine.tool_calls").ToolCall
     if name == "logits_processor":
         return importlib.import_module("dabexp.processor").logits_processor
+    if name == "print_steps":
+        return importlib.import_module("dabexp.steps.terminal").print_steps
     if name in ("constraints", "methods", "metrics"):
         return importlib.import_module(f"dabexp.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -2,6 +2,8 @@
 
 import logging
 import re
+import sys
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,6 +18,8 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True, soft_wrap=True)
 _LOG = logging.getLogger("dabexp")
+PATIENCE = 2.0  # seconds that a reply may take before its progress shows
+_WRITING = threading.Lock()  # a terminal has room for the bar of one thread
 
 
 class DabexpWarning(UserWarning):
@@ -74,6 +78,39 @@ def progress(title: str, total: float) -> Iterator[Callable[[float], None]]:
     with Progress(*columns, console=err) as bar:
         task = bar.add_task(title, total=total)
         yield lambda done: bar.update(task, completed=done)
+
+
+@contextmanager
+def writing_progress() -> Iterator[Callable[[float, int], None]]:
+    """Yields a function that takes the share done, and the tokens computed so far.
+
+    The bar shows only on a terminal and after a while, and it leaves nothing behind. It is silenced with `say`.
+    """
+    is_watched = sys.stderr is not None and sys.stderr.isatty() and _LOG.isEnabledFor(logging.WARNING)
+    if not (is_watched and err.is_interactive and _WRITING.acquire(blocking=False)):
+        yield lambda share, tokens: None
+        return
+    columns = ("Writing", BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), "{task.description}")
+    bar = Progress(*columns, console=err, transient=True, redirect_stdout=False)
+    task, timer = bar.add_task("", total=None), threading.Timer(PATIENCE, bar.start)
+
+    def show(share: float, tokens: int) -> None:
+        # With no total the bar pulses: `search` cannot tell how many drafts a reply will take.
+        bar.update(
+            task,
+            total=1 if share else None,
+            completed=share,
+            description=f"{tokens:,} tokens computed" if tokens else "",
+        )
+
+    timer.start()
+    try:
+        yield show
+    finally:
+        timer.cancel()
+        timer.join()
+        bar.stop()
+        _WRITING.release()
 
 
 def misses(rows: Sequence[Mapping[str, Any]]) -> int:

@@ -1,7 +1,7 @@
 """`dabexp.Model`."""
 
 import os
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -9,7 +9,7 @@ import torch
 
 from dabexp.arguments import as_python
 from dabexp.checkpoints import Checkpoint, locate
-from dabexp.console import miss_line, misses, say, warn
+from dabexp.console import miss_line, misses, say, warn, writing_progress
 from dabexp.constraints.base import Constraint, Unconstrained, with_kind
 from dabexp.engine import Engine
 from dabexp.engine.borrowed import Borrowed, lent
@@ -97,7 +97,7 @@ class Model:
 
         It has at most `max_tokens`: by default 256, or as many as there is room for. It ends before any string of
         `stop`. With no `seed`, two calls differ. `tools` are functions, or definitions in OpenAI's form, that the model
-        may call. `method` and the other settings are as for `generate`.
+        may call. `trace=True` fills `Reply.steps`. `method` and the other settings are as for `generate`.
         """
         (reply,) = self._replies([prompt], [_given(constraint)], method, write_options("write", settings))
         return reply
@@ -132,9 +132,14 @@ class Model:
         self, prompts: Sequence[Prompt], constraints: Sequence[Constraint], method: ChosenMethod, options: Options
     ) -> list[Reply]:
         numbered: list[tuple[int, Reply]] = []
-        with self._lent(constraints):
+
+        def write(batch: Batch) -> list[tuple[int, Reply]]:
+            _report_progress(batch, show, len(numbered), len(prompts) * batch.request.samples)
+            return write_replies(batch)
+
+        with self._lent(constraints), writing_progress() as show:
             for request in reply_requests(self._checkpoint, prompts, constraints, method, options, _train):
-                for replies in in_batches(self._engine(request), request, request.units, write_replies):
+                for replies in in_batches(self._engine(request), request, request.units, write):
                     numbered += replies
         return [reply for _, reply in sorted(numbered, key=lambda pair: pair[0])]
 
@@ -147,19 +152,22 @@ class Model:
     ) -> Generator[str, None, Reply]:
         """The text of `write`, in pieces that are never taken back. The generator returns the `Reply`."""
         constraints, options = [_given(constraint)], write_options("stream", settings)
-        with self._lent(constraints):
+        # The bar ends at the first piece, as it would overwrite the line on which the caller prints that.
+        with self._lent(constraints), writing_progress() as show:
             (request,) = reply_requests(self._checkpoint, [prompt], constraints, method, options, _train)
             engine, (unit,) = self._engine(request), request.units
             built = built_constraint(engine, request, unit.keywords, request.budget(unit))
-            stream = Stream(stream_reply(Batch.start(engine, request, [unit], built)))
-        pieces = iter(stream)
-        while True:
+            batch = Batch.start(engine, request, [unit], built)
+            _report_progress(batch, show, 0, 1)
+            stream = Stream(stream_reply(batch))
+            pieces = iter(stream)
+            piece = next(pieces, None)
+        while piece is not None:
+            yield piece
             # The models are not held between pieces: their reader may change threads, or never return.
             with self._lent(constraints, begun=True):
                 piece = next(pieces, None)
-            if piece is None:
-                return stream.result
-            yield piece
+        return stream.result
 
     def generate(
         self,
@@ -213,6 +221,12 @@ class Model:
         """While it lasts, the models that the caller has loaded are in the state that steering needs."""
         readers = [checkpoint for constraint in constraints for checkpoint in constraint.checkpoints()]
         return lent(dict.fromkeys([self._checkpoint, *readers]), begun)
+
+
+def _report_progress(batch: Batch, show: Callable[[float, int], None], done: int, total: int) -> None:
+    """`done` of `total` replies were written before this batch."""
+    size, cost = len(batch.chains), batch.engine.cost  # a hook that held its own engine would keep the cache alive
+    batch.engine.on_progress = lambda fraction: show((done + fraction * size) / total, cost.lm_tokens)
 
 
 def _given(constraint: Constraint | None) -> Constraint:

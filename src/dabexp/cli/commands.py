@@ -2,7 +2,7 @@
 
 import errno
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +29,7 @@ def execute(command: str, arguments: Namespace) -> None:
         if command == "run" and sweeping and not arguments.cfg:
             master = grids.master_config(loader, root, arguments.overrides)
             if launchers.is_searched(master):
-                present([], launchers.search(loader, root, master, arguments.overrides, arguments.config_dir))
+                present({}, launchers.search(loader, root, master, arguments.overrides, arguments.config_dir))
                 return
         if command == "tune" and not arguments.cfg:
             from dabexp.cli.tune import tune_method
@@ -55,13 +55,24 @@ def execute(command: str, arguments: Namespace) -> None:
             sweep.run(arguments.multirun, present)
 
 
-def present(folders: Sequence[Path], config: schema.CommonConfig) -> None:
+def present(folders: Mapping[Path, str], config: schema.CommonConfig) -> None:
+    """Each folder has the overrides that set its run apart from the others."""
+    from dabexp.cli.texts import print_texts
     from dabexp.reports.build import build_report
     from dabexp.reports.runs import StoredRun
     from dabexp.reports.terminal import print_runs
 
-    runs = [StoredRun.at(path) for path in dict.fromkeys(folders)]
+    runs = [StoredRun.at(path) for path in folders]
     print_runs(runs)
+    has_one_prompt = isinstance(config, schema.RunConfig) and config.prompt is not None
+    traced = isinstance(config, schema.RunConfig) and config.trace
+    for run in runs if len(runs) == 1 or has_one_prompt else []:
+        out.print(f"\n{visible(folders[run.folder.path])}" if len(runs) > 1 else "", style="bold")
+        print_texts(run, traced)
+    if len(runs) == 1:
+        out.print(f"\nRun folder: {visible(str(runs[0].folder.path))}", soft_wrap=True)
+    elif has_one_prompt:
+        out.print()
     for run in runs:
         if (rows := run.folder.generations()) and "satisfied" in rows[0]:
             name = f"{run.folder.path.parent.name} {run.folder.path.name}: " if len(runs) > 1 else ""
@@ -83,7 +94,7 @@ def _score(config: schema.ScoreConfig) -> None:
     from dabexp.experiment.external import score_file
     from dabexp.experiment.logger import tracked
 
-    present([tracked(config, lambda: score_file(config)).path], config)
+    present({tracked(config, lambda: score_file(config)).path: ""}, config)
 
 
 def _score_stored(loader: Any, root: str, ids: list[str], overrides: list[str], only_print: bool) -> None:
@@ -95,7 +106,7 @@ def _score_stored(loader: Any, root: str, ids: list[str], overrides: list[str], 
         return
     from dabexp.experiment.rescoring import score_stored
 
-    present([score_stored(folder, config).path for folder, config in runs], runs[0][1])
+    present({score_stored(folder, config).path: "" for folder, config in runs}, runs[0][1])
 
 
 def _report(config: schema.ReportConfig) -> None:

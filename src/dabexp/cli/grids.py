@@ -35,6 +35,12 @@ def parse(loader: Any, overrides: Sequence[str]) -> list[Any]:
 
 def expand(loader: Any, root: str, typed: Sequence[str]) -> list[list[str]]:
     """An experiment's own sweep comes first, and the command line can replace its keys."""
+    chosen = [entry for entry in typed if _key(entry) == "experiment"]
+    if len(experiments := _crossed(parse(loader, chosen))) > 1:  # each brings its own sweep
+        others = [entry for entry in typed if entry not in chosen]
+        jobs = [job for experiment in experiments for job in expand(loader, root, [*experiment, *others])]
+        require(len(jobs) <= MAX_JOBS, _TOO_MANY)
+        return jobs
     master = master_config(loader, root, typed)
     swept = [f"{key}={values}" for key, values in (master.hydra.sweeper.get("params") or {}).items()]
     jobs = []

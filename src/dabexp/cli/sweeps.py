@@ -40,7 +40,7 @@ class Sweep:
             for overrides in lists
         ]
 
-    def run(self, multirun: bool, present: Callable[[list[Path], CommonConfig], None]) -> None:
+    def run(self, multirun: bool, present: Callable[[dict[Path, str], CommonConfig], None]) -> None:
         master = grids.master_config(self.loader, self.root, self.typed) if multirun else None
         launcher = launchers.launcher_name(master) if master else "basic"
         ready = self._plan(elsewhere=launcher == "slurm")
@@ -56,9 +56,9 @@ class Sweep:
                 for item, outcome in zip(ready, outcomes, strict=True):
                     item.folder, item.error = (outcome, None) if isinstance(outcome, Path) else (None, outcome)
             self._log_refusals()
-            done = [(item.folder, item.config) for item in ready if item.folder and item.config]
-            for results_dir, config in {config.results_dir: config for _, config in done}.items():
-                present([folder for folder, other in done if other.results_dir == results_dir], config)
+            done = [(item.folder, item.name, item.config) for item in ready if item.folder and item.config]
+            for results_dir, config in {config.results_dir: config for _, _, config in done}.items():
+                present({folder: name for folder, name, other in done if other.results_dir == results_dir}, config)
         self._raise_failures()
 
     def fetch(self) -> None:

@@ -4,8 +4,9 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from dabexp.console import say, visible
+from dabexp.console import err, say, visible
 from dabexp.errors import require
+from dabexp.steps.terminal import print_steps
 from dabexp.streams import Stream
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -17,6 +18,8 @@ def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--rule", action="append", default=[])
     parser.add_argument("--rules", action="append", default=[])
     parser.add_argument("--model", default=MODEL)
+    parser.add_argument("--method", default="search")
+    parser.add_argument("--trace", action="store_true")
     parser.add_argument("--url")
     parser.add_argument("--served-name")
     parser.add_argument("--cue", default="auto")
@@ -45,8 +48,8 @@ def write(arguments: Namespace) -> None:
         model = Model.connect(arguments.url, *loading, served_name=arguments.served_name)
     else:
         model = Model.load(*loading)
-    settings = {name: vars(arguments)[name] for name in (*_SETTINGS, "cue")}
-    stream = Stream(model.stream(prompt, joined(rules) if rules else None, **settings))
+    settings = {name: vars(arguments)[name] for name in (*_SETTINGS, "cue", "trace")}
+    stream = Stream(model.stream(prompt, joined(rules) if rules else None, arguments.method, **settings))
     for piece in stream:
         print(
             "\n".join(map(visible, piece.expandtabs().split("\n"))) if sys.stdout.isatty() else piece,
@@ -55,6 +58,9 @@ def write(arguments: Namespace) -> None:
         )
     print()
     reply = stream.result
+    if arguments.trace:
+        err.print()
+        print_steps(reply.steps, err)  # so that standard output holds the reply alone
     if reply.finish_reason == "length":
         say("The limit on tokens cut the reply short. Raise --max-tokens.")
     missed = [f"\n  {check.name}: {check.summary}" for check in reply.checks if not check.satisfied]

@@ -30,11 +30,12 @@ def traces(batch: Batch, samples: Samples, shown: bool = False) -> list[list[Ent
             satisfied = batch.satisfied(drafts.select(step.rows.new_tensor(unjudged)))
             verdicts.update(zip((keys[at] for at in unjudged), satisfied, strict=True))
         biases = [None] * len(rows) if step.bias is None else step.bias.tolist()
-        columns = keys, batch.engine.written(step.tokens), finite(step.scores), biases
-        for (row, continuation), tokens, score, bias in zip(*columns, strict=True):
+        columns = keys, step.numbers.tolist(), batch.engine.written(step.tokens), finite(step.scores), biases
+        for (row, continuation), number, tokens, score, bias in zip(*columns, strict=True):
             text = batch.chains[row].shown(continuation) if shown else continuation
             entries[row].append(
                 {
+                    "number": number,
                     "continuation": text,
                     "token_text": token_texts(tokens, text, spell),
                     "score": score,

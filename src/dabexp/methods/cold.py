@@ -99,8 +99,7 @@ class COLD(RelaxedMethod):
         for step in engine.steps(self.steps):
             if step + 1 == self.steps or (self.check_every and step % self.check_every == 0):
                 drafts = self.discretise(engine, active, state.detach()[rows], keywords)
-                samples.offer(drafts.tokens, constraint.score(drafts), rows)
-                samples.steps[rows] = torch.full_like(rows, step + 1)
+                samples.offer(drafts.tokens, constraint.score(drafts), rows, number=step + 1)
                 unmet = ~constraint.satisfied(drafts)
                 if step + 1 == self.steps or not unmet.any():
                     break

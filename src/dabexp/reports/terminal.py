@@ -12,7 +12,6 @@ from dabexp.reports.comparison import Group, group_runs
 from dabexp.reports.runs import StoredRun
 from dabexp.reports.significance import pair, verdict
 
-SAMPLES_SHOWN = 5
 WRAP_LABELS_AT = 30
 
 
@@ -23,8 +22,6 @@ def print_runs(runs: Sequence[StoredRun]) -> None:
         else:
             print_table(tables.results_table(group))
             _print_tests(group)
-    if len(runs) == 1:
-        _print_samples(runs[0])
 
 
 def _print_tests(group: Group) -> None:
@@ -87,18 +84,3 @@ def _print_metrics(group: Group) -> None:
     remarks = [*tables.conditions(group, columns), *tables.notes(group, columns, group.label)]
     if rows:
         print_table(tables.Table(title, ["Metric", "Mean", "95% interval", "n"], rows, notes=remarks))
-
-
-def _print_samples(run: StoredRun) -> None:
-    """All the samples of one prompt, or the first of a few."""
-    samples = run.folder.generations()
-    if run.flat["task.prompts.count"] > 1:
-        firsts = [sample for sample in samples if sample["sample_index"] == 0]
-        samples = firsts[:: max(len(firsts) // SAMPLES_SHOWN, 1)][:SAMPLES_SHOWN]
-        if run.flat["task.name"] == "detoxification":
-            samples = []  # they can be offensive, and were not asked for
-    out.print()
-    for sample in samples:
-        gap = "\n    " if run.is_chat else ""  # a reply does not go on from its request
-        out.print(Text.assemble("  ", (visible(sample["prompt"]), "bold"), gap, visible(sample["continuation"])))
-    out.print(f"\nRun folder: {visible(str(run.folder.path))}", soft_wrap=True)

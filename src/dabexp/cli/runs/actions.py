@@ -28,6 +28,6 @@ def act(config: RunsConfig) -> None:
         remove(runs, config)
     elif config.action == "show":
         for run in runs:
-            print_details(run)
+            print_details(run, config.chain)
     else:
         print_list(runs)

@@ -8,6 +8,7 @@ from typing import Any
 from rich.cells import cell_len, set_cell_size
 
 from dabexp.cli.runs.selection import settings_of, varying
+from dabexp.cli.texts import print_texts
 from dabexp.console import out, visible
 from dabexp.experiment.store import ratings
 from dabexp.experiment.store.condition import FINISHED, FoundRun
@@ -41,7 +42,7 @@ def print_list(runs: Sequence[FoundRun]) -> None:
     out.print(f"{counted(len(runs), 'run')}: " + ", ".join(f"{count} {status}" for status, count in statuses.items()))
 
 
-def print_details(run: FoundRun) -> None:
+def print_details(run: FoundRun, chain: int | None) -> None:
     info = run.info or {}
     facts = {"id": run.path.name, "status": str(run.condition), "folder": str(run.path)}
     facts |= {"tables": ", ".join(run.tables)} if info else {}
@@ -51,7 +52,10 @@ def print_details(run: FoundRun) -> None:
     if run.condition.status in FINISHED:
         from dabexp.reports.terminal import print_runs  # it is slow to import, and a list does without it
 
-        print_runs([StoredRun.at(run.path)])
+        stored = StoredRun.at(run.path)
+        print_runs([stored])
+        out.print()
+        print_texts(stored, traced=True, chain=chain)
     out.print()
 
 

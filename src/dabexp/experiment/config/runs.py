@@ -19,6 +19,7 @@ class RunsConfig:
     ids: list[str] = field(default_factory=list)  # each an id, a unique start of one, or a run's folder
     where: Any = None  # as in a report
     status: Any = None  # one or a list
+    chain: int | None = None  # whose steps `show` prints, by its line in generations.jsonl
     yes: bool = False
     output: str | None = None
     input: str | None = None
@@ -38,6 +39,7 @@ class RunsConfig:
             self.action not in ("show", "remove") or self.ids or self.where is not None or self.statuses,
             f"Say which runs to {self.action}: ids, where=… or status=…. For all of them, write where='{{}}'.",
         )
+        require(self.chain is None or self.action == "show", "Only dabexp runs show takes chain=.")
         require(self.output is None or self.action == "export", "Only dabexp runs export takes output=.")
         require(self.input is None or self.action in ("merge", "rate"), "Only dabexp runs merge and rate take input=.")
         require(

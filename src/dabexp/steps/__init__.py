@@ -15,6 +15,11 @@ class Token:
     changed: bool  # whether the step before had another token at this position
     bias: str | None  # the bias token that pulled at this position
 
+    @property
+    def took_bias(self) -> bool:
+        """Whether it is the bias token itself. Otherwise that only drew it to tokens with a near embedding."""
+        return self.bias is not None and self.bias.lstrip(" ") == self.text.lstrip(" ")
+
 
 @dataclass(frozen=True)
 class Step:
@@ -29,14 +34,14 @@ class Step:
 
 def steps_of(entries: Sequence[Mapping[str, Any]], returned: str) -> list[Step]:
     """`entries` are the `steps` of a row of trace.jsonl, and `returned` is that chain's `continuation`."""
-    kept = next((entry for entry in entries if entry["continuation"] == returned), None)
+    kept = next((number for number, entry in enumerate(entries, start=1) if entry["continuation"] == returned), None)
     steps = [
         Step(
             number=entry.get("number", number),
             text=entry["continuation"],
             score=entry["score"],
             satisfied=entry.get("satisfied"),
-            kept=entry is kept,
+            kept=number == kept,
             tokens=_tokens(entry),
             bias=entry.get("bias_text") or [],
         )
