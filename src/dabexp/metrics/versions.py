@@ -30,17 +30,17 @@ _CLASSIFIED = (
 # A metric starts at version 1. Scores that record no version may count as 2, so a new change takes 3 or more.
 # Another judge, or an edit of a user's metric, needs no version: it makes another field.
 _CHANGES = [
-    # "planet's" no longer holds "planet".
+    # Version 1 counts "planet's" as the keyword "planet".
     Change(2, ("keyword_success", "keyword_coverage", "joint_success"), lambda entry, length: True),
-    # A long text is as sound as its worst window, where it had their mean.
+    # Version 2 gives a long text the mean of its windows, and not the worst.
     Change(3, ("sound", "usable"), _may_be_long),
-    # A text past a classifier's limit is read in windows, where it had no score, or counted as a failure.
+    # Version 2 gives a text past a classifier's limit no score, or counts it as a failure.
     Change(3, _CLASSIFIED, _may_lack_long_texts),
     Change(3, ("joint_success",), _may_be_long),
 ]
 
 # A judge's field holds a hash of its folder. Where a folder has changed and its scores have not, this maps the new hash
-# to the earlier one, so that their scores share a column. bundled:soundness once held an adapter that it never read.
+# to the earlier one, so that their scores share a column. The one entry is bundled:soundness.
 SAME_JUDGE = {"80280e86b884": "5788c8252b7f+e2da8e2f811d1448a5b465c236feacd80ffbac7b"}
 
 
