@@ -240,6 +240,11 @@ def test_several_replies_open_differently_and_keep_their_rules(model, liking, op
     assert sorted(reply.text for reply in replies) == sorted(f"{opening}{start} in the rain." for start in starts)
 
 
+def test_replies_that_differ_only_in_their_third_word_do_not_open_differently(model, liking):
+    liking({"Made with care.": 1, "Made with love.": 1, "Fresh from the kiln.": 1e-2})
+    assert "Fresh from the kiln." in {reply.text for reply in model.batch(["Hi"], None, n=2, seed=0)}
+
+
 @pytest.mark.parametrize("settings", [{}, {"stop": ". It"}, {"method": "sample"}], ids=str)
 def test_a_streams_pieces_join_to_the_written_text(model, liking, settings):
     liking({WALK: 1, WALK.replace("wet", "dry"): 1e-3})

@@ -21,7 +21,7 @@ _PADDED_LOOP = 24
 _LAST_SENTENCE = regex.compile(r"(?r)[^\p{Sentence_Terminal}\n]{24,}\p{Sentence_Terminal}\Z")
 _BROKEN_OFF = regex.compile(r"[^\n]*[,:;]")
 _STUB_SHARE = 0.25  # of the longest draft, under which a reply with no words of its own is a stub
-_OPENING_WORDS = 3
+_OPENING_WORDS = 2  # that no two replies to one prompt share. With 3, all may begin "Crafted with"
 _COPIED_WORDS = 4  # in a row from the cue. Such a text would win its score with words that are not the model's
 _COPY_CHARACTERS = 160  # at the end of a text, in which those words are looked for
 _WORD, _WORD_SO_FAR = regex.compile(r"\w+(?=\W)"), regex.compile(r"\W*(\w+)")
