@@ -29,9 +29,10 @@ class _Word:
         return _Word(self.text + text, Text.assemble(self.bias, ("|" if bias else "", BIAS), bias))
 
 
-def print_steps(steps: Sequence[Step], console: Console = out) -> None:
+def print_steps(steps: Sequence[Step], console: Console | None = None) -> None:
     """Prints each step's score and text, the tokens that changed, the bias tokens, and which step was kept."""
     require(steps, "There are no steps to print. Write the reply with trace=True.")
+    console = console or out
     # MuCoLA holds one text for many steps. The first of those stands for them all.
     repeats = (list(group) for _, group in groupby(steps, lambda step: (step.text, step.score, step.bias)))
     alike = {group[0].number: group for group in repeats}
@@ -48,12 +49,12 @@ def print_steps(steps: Sequence[Step], console: Console = out) -> None:
 
 def _legend(shown: Sequence[Step], left_out: int) -> str:
     tokens = [token for step in shown for token in step.tokens]
+    is_biased = any(token.bias is not None for token in tokens)
     sentences = {
         "The score is the constraint's, and higher is better.": True,
         "«…» marks what differs from the step above.": any(token.changed for token in tokens),
-        "Under a word stands the bias token of each of its tokens, with a * where the text took it as it is.": any(
-            token.bias is not None for token in tokens
-        ),
+        "Under each word are the bias tokens that pulled at it, with | between them.": is_biased,
+        "A * marks one that the text took unchanged.": any(token.took_bias for token in tokens),
         f"Steps left out: {left_out}.": left_out > 0,
     }
     return " ".join(sentence for sentence, applies in sentences.items() if applies)
