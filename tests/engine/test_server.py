@@ -6,6 +6,7 @@ import json
 import re
 import shutil
 import threading
+from dataclasses import replace
 
 import httpx
 import pytest
@@ -16,11 +17,15 @@ from tiny import DECODER, engine_for, reference_lm
 
 import dabexp
 from dabexp import constraints as c
+from dabexp.constraints.matcher import AllOf
 from dabexp.engine import Prefix
 from dabexp.engine.server import Sampling, connection, dialects, draw_from
 from dabexp.errors import UnsupportedError, UserError
 from dabexp.methods import Greedy
-from dabexp.methods.search.server_draws import Draw, ServerDraws
+from dabexp.methods.search import finished
+from dabexp.methods.search.drafting import Drafter
+from dabexp.methods.search.hypothesis import Hypothesis
+from dabexp.methods.search.queries import Candidates, Scheduler
 
 KEY = "sk-never-stored"
 GREEDY, CONTEXT, END = Sampling(temperature=0), (5, 6, 7), 0
@@ -333,21 +338,46 @@ def test_a_draft_that_keeps_its_bans_is_one_request_for_none_of_the_models_own_p
     assert reply.usage.drawn_tokens == 12 and body["post_sampling_probs"]
 
 
-def test_a_chain_that_retraces_its_tokens_asks_the_server_only_where_it_takes_a_new_turn(models, stand_in):
-    engine, sampling = served_engine(stand_in.url, models.llama), Sampling(20, top_k=2)
+def drafting(url, name, sampling):
+    """A chain's drafter, its empty text, and a function that answers what a coroutine of it asks."""
+    engine = served_engine(url, name)
+    engine.decoding = replace(engine.decoding, repetition_penalty=1.0)
+    (chain,) = engine.chains("Hi", 1, 0)
+    empty = Hypothesis(engine.vocabulary, engine.prefix(CONTEXT), AllOf([]))
+    return Drafter(sampling, engine, chain), empty, lambda asks: finished(Scheduler(engine).run([asks]))[0]
 
-    def drafted(draws, chain, seed):
-        prefix = engine.prefix(CONTEXT)
+
+def test_a_chain_that_retraces_its_tokens_asks_the_server_only_where_it_takes_a_new_turn(models, stand_in):
+    drafter, empty, answered = drafting(stand_in.url, models.llama, Sampling(20, top_k=2))
+
+    def draft(drafter):
+        prefix = empty.prefix
         while prefix.depth < 2:
-            taken = draws.take({chain: Draw(prefix, sampling, seed + prefix.depth, 2 - prefix.depth, False)}, wait=True)
-            prefix = prefix.then(taken[chain]) if taken else prefix
+            (token,) = yield from drafter.draw(replace(empty, prefix=prefix))
+            drafter.count(token)
+            prefix = prefix.then(token)
         return tuple(prefix.tokens())
 
-    with ServerDraws(engine) as draws:
-        drafts = {drafted(draws, 0, seed) for seed in range(0, 60, 2)}
-        assert len(drafts) == 4 and [len(text) - len(CONTEXT) for text in stand_in.asked] == [0, 1]
-        drafted(draws, 1, 0)  # what another chain has seen depends on timing
-        assert len(stand_in.asked) == 3
+    drafts = {answered(draft(drafter)) for _ in range(30)}
+    assert len(drafts) == 4 and [len(text) - len(CONTEXT) for text in stand_in.asked] == [0, 1]
+
+
+def test_a_substitute_among_the_tokens_that_the_server_drew_from_costs_no_request(models, stand_in):
+    drafter, empty, answered = drafting(stand_in.url, models.llama, Sampling(0.5, top_k=3))
+    (drawn,) = answered(drafter.draw(empty))
+    known = answered(drafter.candidates(empty, lambda token: token != drawn))
+    assert len(stand_in.asked) == 1
+    asked = answered(drafter.candidates(empty, lambda token: token not in known.tokens))
+    assert len(stand_in.asked) == 2 and known.tokens == asked.tokens and known.noise == asked.noise
+    assert list(map(known.drop, range(3))) == pytest.approx(list(map(asked.drop, range(3))), abs=1e-4)
+
+
+def test_only_the_candidates_that_could_be_drawn_are_checked():
+    likelihoods, checked = [-1.0, -9.0, -2.0, -3.0, -6.0], []
+    candidates = Candidates([10, 11, 12, 13, 14], likelihoods, likelihoods, [0.0] * 5)
+    assert candidates.fitting(lambda token: checked.append(token) or token != 10, min_p=0.1) == [2, 3]
+    assert checked == [10, 12, 13]
+    assert candidates.fitting(lambda token: token != 10, min_p=0) == [2, 3, 4, 1]
 
 
 @needs_llama

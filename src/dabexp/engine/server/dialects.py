@@ -144,7 +144,7 @@ class LlamaCpp(Dialect):
         token, (report,) = event["tokens"][0], event.get("completion_probabilities") or [{}]
         if "top_logprobs" in report:
             return Sampled(token, self._likeliest_in(event))
-        chances = {entry["id"]: entry["prob"] for entry in report.get("top_probs", ())}
+        chances = {entry["id"]: entry["prob"] for entry in report.get("top_probs", ()) if entry["prob"]}
         return Sampled(token, chances=chances if sum(chances.values()) > _WHOLE else None)
 
     def _likeliest_with(self, text: list[int], slot: int | None, is_wanted: Callable[[int], bool]) -> Likeliest:

@@ -1,12 +1,19 @@
-"""Plain sampling for one chain: from a local model a token at a time, and from a server in runs."""
+"""Plain sampling for one chain: from a local model a token at a time, and from a server in runs.
 
-from collections.abc import Sequence
+A new draft often sets out as the one before did. Where a server has told from what it drew, the next token is drawn
+here from the same probabilities, and the server is asked only once the draft takes a new turn.
+"""
+
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import torch
+
 from dabexp.constraints.matcher import AllOf
-from dabexp.engine import Chain, Engine
+from dabexp.engine import Chain, Chains, Engine, Prefix
 from dabexp.engine.chains import stream_key
-from dabexp.engine.server import Sampling
+from dabexp.engine.server import Chances, Sampling, draw_from
 from dabexp.engine.vocabulary import BROKEN
 from dabexp.methods.search.hypothesis import Hypothesis
 from dabexp.methods.search.queries import Asks, Candidates, Drops, Rank
@@ -24,6 +31,8 @@ class Drafter:
         self.limit = min(chain.budget or engine.length, engine.length)
         self.drawn = 0  # tokens of text, kept or dropped
         self._bias_scale, self._draws = 0.0, 0
+        # Only where this chain has taken a token. What else has arrived depends on timing, and its text must not.
+        self._chances: dict[tuple[Prefix, Sampling], Chances | None] = {}
 
     def set_bias(self, scale: float, widening: float) -> None:
         """A stronger bias needs more tokens to choose from, so `min_p` is divided by `widening`."""
@@ -40,8 +49,7 @@ class Drafter:
         room = self.limit - len(hypothesis.tokens)
         is_biased = self._bias_scale and any(scorer.leaning is not None for scorer in hypothesis.matcher.scorers)
         if self.engine.server and not is_biased and self.engine.decoding.repetition_penalty == 1:
-            seed = stream_key(self.chain.key, "draw", self._draws) % 2**31
-            return (yield [Draw(hypothesis.prefix, self._sampling, seed, room, self._keeps_logits)])
+            return [(yield from self._served_token(hypothesis.prefix, room))]
         (candidates,) = yield [self.rank(hypothesis)]
         tokens = candidates.tokens
         drawn = tokens[self.sample(candidates, range(len(tokens)))]
@@ -49,6 +57,29 @@ class Drafter:
             others = [index for index, token in enumerate(tokens) if _is_text(hypothesis, token, room)]
             drawn = tokens[self.sample(candidates, others)] if others else drawn
         return [drawn]
+
+    def _served_token(self, prefix: Prefix, room: int) -> Asks[int]:
+        seed = stream_key(self.chain.key, "draw", self._draws) % 2**31
+        if chances := self._chances.get((prefix, self._sampling)):
+            self.engine.cost.charge(self.engine.lm.weights, 1)
+            return draw_from(chances, seed)
+        (sampled,) = yield [Draw(prefix, self._sampling, seed, room, self._keeps_logits)]
+        self._chances[prefix, self._sampling] = sampled.chances
+        return sampled.token
+
+    def candidates(self, hypothesis: Hypothesis, fits: Callable[[int], bool]) -> Asks[Candidates]:
+        """The likeliest next tokens. If one fits of those that a server drew from, they will do, and save a request."""
+        chances = None if self._keeps_logits else self._chances.get((hypothesis.prefix, self._sampling))
+        if not chances or not any(map(fits, chances)):
+            (candidates,) = yield [self.rank(hypothesis)]
+            return candidates
+        tokens = sorted(chances, key=chances.__getitem__, reverse=True)
+        logits = [self._sampling.temperature * math.log(chances[token]) for token in tokens]
+        ids = torch.tensor([tokens]) + (self._draws << 32)
+        return Candidates(tokens, logits, logits, Chains([self.chain], ids.device).gumbel(ids, "search")[0].tolist())
+
+    def fitting(self, candidates: Candidates, fits: Callable[[int], bool]) -> list[int]:
+        return candidates.fitting(fits, self._sampling.min_p or 0)
 
     def rank(self, hypothesis: Hypothesis) -> Rank:
         return Rank(self.chain, hypothesis, self._sampling.top_k or None, self._draws, self._bias_scale)

@@ -6,7 +6,7 @@ forward pass, and the search itself holds no tensor.
 
 import math
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TypeVar
@@ -54,6 +54,17 @@ class Candidates:
     def drop(self, index: int) -> float:
         """The log-probability that a token loses against the model's favourite."""
         return max(self.log_probabilities) - self.log_probabilities[index]
+
+    def fitting(self, fits: Callable[[int], bool], min_p: float) -> list[int]:
+        """The indices of the tokens that fit and that `sample` could draw. The others are not worth a check."""
+        found: list[int] = []
+        gap = math.log(min_p) if min_p else -math.inf
+        for index in sorted(range(len(self.tokens)), key=self.log_probabilities.__getitem__, reverse=True):
+            if found and self.log_probabilities[index] < self.log_probabilities[found[0]] + gap:
+                break
+            if fits(self.tokens[index]):
+                found.append(index)
+        return found
 
     def sample(self, indices: Iterable[int], temperature: float, top_p: float, min_p: float) -> int:
         """One of these indices. `min_p` is of the model's own probabilities, so no bias lifts an unlikely token."""
@@ -132,7 +143,7 @@ class Scheduler:
                 yield
                 draws = {number: queries[0] for number, queries in waiting.items() if isinstance(queries[0], Draw)}
                 others = {number: queries for number, queries in waiting.items() if number not in draws}
-                answers = {number: [token] for number, token in server.take(draws, wait=not others).items()}
+                answers = {number: [drawn] for number, drawn in server.take(draws, wait=not others).items()}
                 # Tokens that have arrived go first. Until one is refused, the server draws on for nothing.
                 answers = answers or self._answer(others)
 

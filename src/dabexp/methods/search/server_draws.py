@@ -1,8 +1,4 @@
-"""Keeps a server drawing for each chain, for as long as the chain takes the tokens that it draws.
-
-A new draft often sets out as the one before did. Where the server has told from what it drew, the next token is drawn
-here from the same probabilities, and the server is asked only once the draft takes a new turn.
-"""
+"""Keeps a server drawing for each chain, for as long as the chain takes the tokens that it draws."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,12 +8,12 @@ from typing import Self, cast
 import torch
 
 from dabexp.engine import Engine, Prefix
-from dabexp.engine.server import Chances, Sampling, ServedModel, TokenRun, draw_from
+from dabexp.engine.server import Sampled, Sampling, ServedModel, TokenRun
 
 
 @dataclass(frozen=True)
 class Draw:
-    """The token that the server draws after a prefix."""
+    """The token that the server draws after a prefix. The answer is `Sampled`."""
 
     prefix: Prefix
     sampling: Sampling
@@ -30,8 +26,6 @@ class ServerDraws:
     def __init__(self, engine: Engine) -> None:
         self._engine, self._model = engine, cast(ServedModel, engine.lm)
         self._runs: dict[int, TokenRun] = {}  # by chain
-        # Only where a chain has itself taken a token. What else has arrived depends on timing, and its text must not.
-        self._chances: dict[tuple[int, Prefix, Sampling], Chances | None] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -39,26 +33,17 @@ class ServerDraws:
     def __exit__(self, *error: object) -> None:
         self._close_all_but({})
 
-    def take(self, draws: Mapping[int, Draw], wait: bool) -> dict[int, int]:
+    def take(self, draws: Mapping[int, Draw], wait: bool) -> dict[int, Sampled]:
         """The next token of each chain that has one. A chain that asks for none, or went back, has its run closed."""
         self._close_all_but(draws)
-        tokens: dict[int, int] = {}
         for chain, draw in draws.items():
-            if chain in self._runs:
-                continue
-            if chances := self._chances.get((chain, draw.prefix, draw.sampling)):
-                tokens[chain] = draw_from(chances, draw.seed)
-                self._engine.cost.charge(self._model.weights, 1)
-            else:
+            if chain not in self._runs:
                 self._runs[chain] = self._start(draw)
-        if wait and not tokens:
+        if wait:
             self._model.wait(list(self._runs.values()))
-        for chain, run in self._runs.items():
-            if sampled := run.take():
-                tokens[chain] = sampled.token
-                self._chances[chain, draws[chain].prefix, draws[chain].sampling] = sampled.chances
-                self._engine.count(1)
-        return tokens
+        taken = {chain: sampled for chain, run in self._runs.items() if (sampled := run.take())}
+        self._engine.count(len(taken))
+        return taken
 
     def _start(self, draw: Draw) -> TokenRun:
         return self._model.start(

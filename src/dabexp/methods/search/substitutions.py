@@ -188,7 +188,7 @@ def _in_prose(repairer: Repairer, failure: Failure, place: Place) -> Asks[list[R
             at, place.following.removeprefix(" " * is_set_off), at.piece(token).removeprefix(" " * is_set_off)
         )
 
-    (candidates,) = yield [repairer.drafter.rank(at)]
+    candidates = yield from repairer.drafter.candidates(at, fits)
     found = yield from repairer.cheapest(failure, insertions, rounds=1)
     found += _likeliest_token(repairer, failure, at, candidates, fits)
     return found or (yield from _any_token(repairer, failure, at, fits))
@@ -210,7 +210,7 @@ def _likeliest_token(
     repairer: Repairer, failure: Failure, at: Hypothesis, candidates: Candidates, fits: Callable[[int], bool]
 ) -> list[Repair]:
     """One that fits, drawn from the candidates as the model would draw."""
-    allowed = [index for index, token in enumerate(candidates.tokens) if fits(token)]
+    allowed = repairer.drafter.fitting(candidates, fits)
     child = at.then(candidates.tokens[repairer.drafter.sample(candidates, allowed)]) if allowed else None
     return [repairer.repair(failure, at, child, min(map(candidates.drop, allowed)), is_clean=True)] if child else []
 
