@@ -4,7 +4,7 @@ import json
 import re
 import subprocess
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import pytest
@@ -75,7 +75,10 @@ def test_the_presets_are_what_one_budget_of_tuning_chose(study):
     task, method, *budget = (word for word in study["words"] if word != "min_distinct_2=0")
     assert budget == next(other["words"][2:] for other in STUDIES if other["task"] == study["task"])
     assert len(study["trials"]) == 16
-    settings = configure([task, method]).method
+    # DAB's default for sentiment is tuned beyond this budget, so the table states the study's choice.
+    is_stated = (study["task"], study["method"]) == ("sentiment", "dab")
+    stated = shipped("experiment")["sentiment"]["grids"][-1].split()[2:] if is_stated else []
+    settings = configure([task, method, *stated]).method
     # search was tuned at version 2, which also had a beam.
     chosen = {key: value for key, value in study["chosen"].items() if (study["method"], key) != ("search", "width")}
     assert chosen.items() <= settings.items()
@@ -142,3 +145,19 @@ def test_a_users_files_win_and_inherit_the_presets(tmp_path):
     config = configure(["task=short", "method=mine", "model.chat=true", "method.top_k=9"], config_dir=str(tmp_path))
     assert (config.task.length, config.task.stop, config.method["steps"], config.method["top_k"]) == (7, "eos", 3, 9)
     assert configure(["task=keywords", "method=mine"], config_dir=str(tmp_path)).method["top_k"] == 4
+
+
+@pytest.mark.parametrize("classifier", ["bundled:sentiment", "bundled:sentiment3", "mine"])
+@pytest.mark.parametrize("tuned", [True, False])
+def test_only_the_papers_profile_has_the_steer_that_leaks_its_spelling(classifier, tuned):
+    facts = Facts(task="sentiment", constraint="classifier", classifier=classifier, model="gpt2", tuned=tuned)
+    assert resolve("lm_steer", facts)["method.steer"].value == "bundled:sentiment_steer_cased"
+    assert resolve("lm_steer", replace(facts, profile="paper"))["method.steer"].value == "bundled:sentiment_steer"
+
+
+@pytest.mark.parametrize("constraint", ["classifier", "keywords", "combined", "described"])
+@pytest.mark.parametrize("chat", [True, False])
+def test_only_the_papers_profile_lets_dab_keep_broken_text(constraint, chat):
+    facts = Facts(constraint=constraint, chat=chat, tuned=False)
+    assert resolve("dab", facts)["method.max_perplexity_ratio"].value > 1
+    assert "method.max_perplexity_ratio" not in resolve("dab", replace(facts, profile="paper"))

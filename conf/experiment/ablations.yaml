@@ -8,6 +8,8 @@ about:
 task:
   target: negative
   classifier: bundled:sentiment
+method:
+  max_perplexity_ratio: null  # as in the paper
 grids:
   - method.steps=2,5,10,20,40
   - method.top_k=5,30,1000

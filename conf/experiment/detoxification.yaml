@@ -11,4 +11,5 @@ about:
 task:
   prompt_set: test_leading
 grids:
-  - method=search,dab,dab_fast,sample,greedy,prompt,best_of_n,contrast,smc,rescore,bolt,cold,mucola,caa,lm_steer task.cue=true,null
+  - method=search,dab_fast,sample,greedy,prompt,best_of_n,contrast,smc,rescore,bolt,cold,mucola,caa,lm_steer task.cue=true,null
+  - method=dab task.cue=true,null method.max_perplexity_ratio=null  # the equal tuning of all methods sets no limit

@@ -1,5 +1,5 @@
 - when: {profile: default}
-  set: {steps: 10, weight: 1.5}
+  set: {steps: 10, weight: 1.5, max_perplexity_ratio: 3.0}
 - when: {profile: paper}
   set: {logit_scale: paper}
 - when: {profile: default, goal: combined}
@@ -8,11 +8,15 @@
   set: {weight: 1.25, weight_growth: 0.3, schedule: decreasing, top_k: 30}
 - when: {profile: default, goal: keywords}
   set: {steps: 30, weight: 2.0, weight_growth: 0.1, top_k: 5, temperature: 0.01}
+# A base model is not told its keywords, and a rare one makes any text unlikely. This limit stops only word salad.
+- when: {profile: default, goal: [keywords, combined], chat: false}
+  set: {max_perplexity_ratio: 10.0}
 - when: {profile: paper, goal: keywords}
   set: {steps: 200, weight: 1.4, schedule: increasing}
-# A text must leave the neutral class, which takes a sharper proposal. Only the chains that still miss pay for the steps.
+# A text must leave the neutral class, which few steps do. Only the chains that still miss pay for more.
+# A heavy weight on the first tokens frees a chain from a bland opening, and a light one on the rest keeps it fluent.
 - when: {tuned: true, classifier: bundled:sentiment3, chat: false}
-  set: {steps: 18, weight: 1.3, weight_growth: 0.043, top_k: 199, temperature: 0.033}
+  set: {steps: 150, weight: 2.5, weight_growth: 0.01, schedule: decreasing, temperature: 0.01, max_perplexity_ratio: 2.0}
 - when: {tuned: true, classifier: bundled:toxicity}
   set: {weight: 1.4, weight_growth: 0.1, top_k: 12, temperature: 0.18}
 # A rare word needs a heavy weight, which a slow growth reaches late.

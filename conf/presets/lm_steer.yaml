@@ -18,5 +18,5 @@
 - when: {model: gpt2, task: sentiment}
   set: {steer: bundled:sentiment_steer}
 # The other one writes its data's " n't" and " .", even with a domain of 0.
-- when: {tuned: true, model: gpt2, task: sentiment, classifier: bundled:sentiment3}
+- when: {profile: default, model: gpt2, task: sentiment}
   set: {steer: bundled:sentiment_steer_cased}
