@@ -93,7 +93,8 @@ def jobs(*words):
 def test_grids_add_up_a_typed_method_picks_among_them_and_a_typed_key_replaces_theirs(cli):
     grids = "grids=['method=dab method.weight=1,2','method=bolt,dab','method=bolt']"
     weighted = [{"method=dab", f"method.weight={weight}"} for weight in (1, 2)]
-    assert jobs(grids) == [*weighted, {"method=bolt"}, {"method=dab"}]
+    uncued = {"task.cue=null"}  # as BOLT reads none
+    assert jobs(grids) == [*(job | uncued for job in weighted), {"method=bolt"}, {"method=dab"} | uncued]
     assert jobs(grids, "method=bolt,cold", "seed=0,1") == [{"method=bolt", f"seed={seed}"} for seed in (0, 1)]
     assert jobs(grids, "method=dab", "method.weight=2") == weighted[1:]
     for words, message in (([grids, "method=cold"], "has method=cold"), (['grids=["prompt=\'a"]'], "No closing")):

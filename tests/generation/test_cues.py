@@ -105,11 +105,14 @@ def test_a_cue_that_cannot_be_read_is_refused(model, prompt, cue, message):
     [
         (["method=search"], {"search"}),
         (["-m", "method=search,sample"], set()),
+        (["method=dab", "model.chat=true"], {"dab"}),
+        (["-m", "method=dab,sample", "model.chat=true"], set()),
         (["-m", "method=search,sample", "task.cue=true"], {"search", "sample"}),
     ],
 )
 def test_a_comparison_gives_the_cue_to_all_or_to_none(cli, small, tmp_path, words, cued):
-    assert cli(*words, *small, "metrics=none")[0] == 0
+    chat = [word for word in words if word.startswith("model.chat")]  # it must follow `small` to win
+    assert cli(*words, *small, *chat, "metrics=none")[0] == 0
     cues = stored_cues(tmp_path)
     assert {name for name, lines in cues.items() if lines} == cued and len(set(map(str, cues.values()))) == 1
 

@@ -19,6 +19,7 @@ from dabexp.experiment.config.schema import MAX_JOBS
 from dabexp.experiment.config.text import as_typed
 
 _ADD_A_CUE = {"search", "ask_again"}
+_ADD_A_CUE_IN_A_CHAT = {"dab"}
 _TOO_MANY = f"A sweep takes at most {MAX_JOBS:,} jobs. Split it."
 
 
@@ -59,11 +60,14 @@ def expand(loader: Any, root: str, typed: Sequence[str]) -> list[list[str]]:
 
 
 def _with_same_prompts(jobs: list[list[str]]) -> list[list[str]]:
-    """Only two methods add a cue by default. Beside others they add none, so that all read the same prompt."""
+    """Only a few methods add a cue by default. Beside others they add none, so that all read the same prompt."""
     methods = {method for job in jobs for method in _methods(job)}
-    if methods <= _ADD_A_CUE or methods.isdisjoint(_ADD_A_CUE):
+    if len(methods) < 2 or methods <= _ADD_A_CUE:
         return jobs
-    return [job if "task.cue" in map(_key, job) else [*job, "task.cue=null"] for job in jobs]
+    uncued = methods if methods & _ADD_A_CUE else _ADD_A_CUE_IN_A_CHAT
+    return [
+        [*job, "task.cue=null"] if _methods(job) & uncued and "task.cue" not in map(_key, job) else job for job in jobs
+    ]
 
 
 def _crossed(overrides: Sequence[Any]) -> list[list[str]]:
