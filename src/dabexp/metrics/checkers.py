@@ -47,14 +47,15 @@ class Checked(TextMetric):
 
 
 class KeepsRules(TextMetric):
-    """For prompts that bring their rules and no checker: the constraint's plain check of the finished text."""
+    """The constraint's plain check of the finished text: for prompts that bring rules and no checker, or if named."""
 
     kinds: ClassVar = kinds_of("passes")
     asks_constraint = True
 
     @classmethod
     def builders(cls, scene: Scene) -> Builders:
-        return [cls] if not scene.task.suite and any(unit.rules for unit in scene.units) else []
+        is_asked = scene.constraint is not None and "passes" in [*(scene.judges.names or []), *scene.judges.add]
+        return [cls] if not scene.task.suite and (is_asked or any(unit.rules for unit in scene.units)) else []
 
     def measure(self, texts: Sequence[Text]) -> Values:
         return {"passes": [text.satisfied for text in texts]}
