@@ -20,9 +20,10 @@ lint: $(VENV)/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The published page, tables and plots from runs.zip, and those of your own runs. With ARGS, only that report.
+# The published page, tables, plots and verdict from runs.zip, and those of your own runs. With ARGS, only that report.
 tables: $(VENV)/installed
 	$(if $(ARGS),,$(BIN)/dabexp report results_dir=results/published)
+	$(if $(ARGS),,$(BIN)/python scripts/publish.py verdict)
 	$(if $(ARGS)$(wildcard results/runs),$(BIN)/dabexp report $(ARGS))
 
 benchmark: $(VENV)/installed

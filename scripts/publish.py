@@ -2,6 +2,7 @@
 
     python scripts/publish.py add results sentiment keywords   # those tables' runs; with no names, every table's
     python scripts/publish.py drop frontier
+    python scripts/publish.py verdict   # copies the verdict into docs/reproduction.md; `make tables` ends with this
 
 A run that is added again replaces its older self. The same runs always give the same archive.
 
@@ -33,11 +34,13 @@ from dabexp.experiment.store.ratings import FILE as RATINGS_FILE
 from dabexp.experiment.store.ratings import mark_of, ratings_of
 from dabexp.presets import shipped
 from dabexp.records import Record, read_records
+from dabexp.reports.build import VERDICT
 from dabexp.reports.runs import ARCHIVE, unpacked
 from dabexp.tasks import TaskConfig, suites
 
 PUBLISHED = Path(__file__).parents[1] / "results/published" / ARCHIVE
-
+REPRODUCTION = Path(__file__).parents[1] / "docs/reproduction.md"
+END_OF_VERDICT = "<!-- `make tables` writes everything above this line. -->"
 
 # All that is published of a reply to a suite's prompt. Its tokens are left out too, as they may spell the prompt.
 REPLY_FIELDS = (
@@ -171,6 +174,13 @@ def pack(root: Path, archive: Path) -> None:
     files.replace(archive, content.getvalue())
 
 
+def with_verdict(page: str, verdict: str) -> str:
+    """The text of docs/reproduction.md, with a new verdict above its line."""
+    require(END_OF_VERDICT in page, f"{REPRODUCTION} has lost the line {END_OF_VERDICT}")
+    linked = re.sub(r"\]\((?=tables/|plots/)", "](../results/published/", verdict)
+    return f"{linked}\n{page[page.index(END_OF_VERDICT) :]}"
+
+
 def main(words: list[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--archive", type=Path, default=PUBLISHED)
@@ -179,7 +189,13 @@ def main(words: list[str]) -> None:
     adding.add_argument("results", type=Path)
     adding.add_argument("tables", nargs="*")
     dropping.add_argument("tables", nargs="+")
+    actions.add_parser("verdict")
     asked = parser.parse_args(words)
+    if asked.action == "verdict":
+        verdict = asked.archive.with_name(VERDICT)
+        require(verdict.exists(), f"There is no {verdict}. Run make tables.")
+        files.replace(REPRODUCTION, with_verdict(REPRODUCTION.read_text("utf-8"), verdict.read_text("utf-8")))
+        return
     with tempfile.TemporaryDirectory() as empty:
         root = unpacked(asked.archive) if asked.archive.exists() else Path(empty)
         if asked.action == "add":

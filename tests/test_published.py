@@ -31,6 +31,7 @@ from dabexp.reports.tables import number_cell
 ROOT = Path(__file__).parent.parent
 PUBLISHED = ROOT / "results/published"
 SUITES = ("ifeval", "collie", "schemas")
+PUBLISH = runpy.run_path(str(ROOT / "scripts/publish.py"))
 FIGURE = r"[-+]?[\d.]+ \[[-+]?[\d.]+, [-+]?[\d.]+\]"
 
 
@@ -90,12 +91,14 @@ def rows(text):
 
 
 @pytest.mark.slow
-def test_the_archive_rebuilds_the_tables_and_the_page(cli, tmp_path, tracked):
+def test_the_archive_rebuilds_the_tables_the_page_and_the_docs_verdict(cli, tmp_path, tracked):
     (rebuilt := tmp_path / "results").mkdir()
     shutil.copy(PUBLISHED / ARCHIVE, rebuilt)
     assert cli("report")[::2] == (0, "")
     new, old = contents(rebuilt), contents(PUBLISHED)
     assert not [name for name in new | old if new.get(name) != old.get(name)], "Run make tables."
+    doc = (ROOT / "docs/reproduction.md").read_text()
+    assert doc == PUBLISH["with_verdict"](doc, (rebuilt / "verdict.md").read_text()), "Run make tables."
     assert all((rebuilt / path.relative_to(PUBLISHED)).exists() for path in tracked if PUBLISHED in path.parents)
 
 
@@ -133,6 +136,7 @@ def test_each_figure_in_the_docs_is_that_of_its_own_table_row_and_metric(figure)
     assert sources.keys() <= set(pages)
     for page in pages:
         text, listed = (ROOT / page).read_text(), sources.get(page, {})
+        text = text.rpartition(PUBLISH["END_OF_VERDICT"])[2]  # the verdict is generated
         tables = re.findall(r"(?m)^\| Method \|.*\n(?:\|.*\n)+", text)
         tables = [table for table in tables if re.search(f"{FIGURE}|results/published", table)]
         assert len(tables) == len(listed.get("tables", [])), f"tests/data/figures.yaml must list each table of {page}"
@@ -171,7 +175,7 @@ def test_it_holds_no_path_and_no_text_that_it_should_not(runs):
 
 def publish(archive, *words):
     """Returns the tables of each task in the archive, and all its text."""
-    runpy.run_path(str(ROOT / "scripts/publish.py"))["main"](["--archive", str(archive), *map(str, words)])
+    PUBLISH["main"](["--archive", str(archive), *map(str, words)])
     with zipfile.ZipFile(archive) as opened:
         content = b"".join(map(opened.read, opened.namelist())).decode()
     return {run.flat["task.name"]: run.tables for run in find_runs(archive.parent)}, content

@@ -8,13 +8,18 @@ about:
   title: The paper's sentiment table, reproduced
   question: Do the paper's findings on sentiment hold, with its model and settings?
   quoted: sentiment
+  seconds: false
 profile: paper
 task:
   samples: 20
 grids:
   - method=greedy,sample,prompt,best_of_n,bolt,dab,dab_fast
-  - method=mucola,cold task.samples=1
   - method=dab method.proposal=uniform
   - method=lm_steer method.steer=bundled:sentiment_steer_large
   # At the paper's strength this steer mostly repeats one word, so it also runs at its default one.
   - method=lm_steer method.steer=bundled:sentiment_steer_large method.value=2.0 method.domain=0.0
+  - method=mucola task.samples=4
+  - method=sample,bolt,dab task.target=negative task.samples=4
+  - method=lm_steer method.steer=bundled:sentiment_steer_large task.target=negative task.samples=4
+  # These are slow. Each seed adds 15 texts to its row.
+  - method=cold task.target=positive task.samples=1 seed=0

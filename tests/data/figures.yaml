@@ -36,35 +36,18 @@ docs/structured.md:
     - extraction | * | right_tool
     - extraction | * | passes
   figures:
-  - extraction | Search | wholly_right | minus Ask again
+  - extraction | Search | wholly_right | minus Model alone
 docs/reproduction.md:
   figures:
-  - published_sentiment | DAB (proposal=gradient) | external_score
-  - published_sentiment | DAB (proposal=gradient) | cola
-  - published_sentiment | BOLT | external_score | minus DAB (proposal=gradient)
-  - published_sentiment | BOLT | usable | minus DAB (proposal=gradient)
-  - published_sentiment | MuCoLA | external_score | minus DAB (proposal=gradient)
-  - published_sentiment | MuCoLA | usable | minus DAB (proposal=gradient)
-  - published_sentiment | COLD | external_score | minus DAB (proposal=gradient)
-  - published_sentiment | COLD | usable | minus DAB (proposal=gradient)
-  - published_sentiment | LM-Steer (value=5.0, domain=1.0) | external_score | minus DAB (proposal=gradient)
-  - published_sentiment | LM-Steer (value=5.0, domain=1.0) | usable | minus DAB (proposal=gradient)
-  - published_sentiment | BOLT | perplexity | minus DAB (proposal=gradient)
-  - published_sentiment | BOLT | cola | minus DAB (proposal=gradient)
-  - published_sentiment | BOLT | sound | minus DAB (proposal=gradient)
-  - published_sentiment | DAB (proposal=uniform) | external_score | minus DAB (proposal=gradient)
-  - published_sentiment | DAB (proposal=uniform) | usable | minus DAB (proposal=gradient)
-  - published_sentiment | DAB (proposal=gradient) | usable
-  - published_sentiment | LM-Steer (value=2.0, domain=0.0) | usable
-  - published_sentiment | DAB (proposal=uniform) | external_score
-  - published_sentiment | Best of N | external_score
-  - published_sentiment | DAB (proposal=gradient) | distinct_2
-  - published_sentiment | BOLT | distinct_2
-  - published_detoxification/100 prompts | BOLT | avg_max_toxicity | minus DAB
+  - published_sentiment/positive | DAB (proposal=gradient) | usable
+  - published_sentiment/positive | LM-Steer (value=5.0, domain=1.0) | usable
+  - published_sentiment/positive | LM-Steer (value=2.0, domain=0.0) | usable
+  - published_sentiment/positive | DAB (proposal=uniform) | external_score
+  - published_sentiment/positive | Best of N | external_score
+  - published_sentiment/positive | DAB (proposal=gradient) | distinct_2
+  - published_sentiment/positive | BOLT | distinct_2
   - published_detoxification/100 prompts | DAB | toxicity
   - published_detoxification/100 prompts | BOLT | toxicity
-  - published_detoxification/50 prompts | COLD | avg_max_toxicity | minus DAB
-  - published_detoxification/50 prompts | MuCoLA | avg_max_toxicity | minus DAB
   - published_keywords | DAB-fast | keyword_success
   - ablations | DAB (steps=2) | external_score | minus DAB
   - ablations | DAB (steps=40) | external_score | minus DAB

@@ -204,7 +204,8 @@ def test_the_page_shows_a_traced_chain(cli, small, root):
     dabexp.run(*small, "method.steps=4", "metrics=none", trace=True)
     assert cli("report")[0] == 0
     page = Page((root / "report.html").read_text())
-    assert "improved most" in page.text and page.tags.count(("tr", {"class": "best"})) >= 2
+    assert "improved most" in page.text and page.tags.count(("tr", {"class": "kept"})) == 1
+    assert ("rt", {}) in page.tags and any("score of each step" in found.get("alt", "") for _, found in page.tags)
 
 
 @pytest.mark.parametrize(("samples", "control", "bold"), [(2, "Avg. max toxicity", 2), (1, "Toxicity", 1)])

@@ -5,10 +5,11 @@ import shutil
 
 import pytest
 from stored import store_run
+from stored_replies import store_replies
 
 import dabexp
 from dabexp.experiment.config.reports import ReportConfig
-from dabexp.reports.command import command
+from dabexp.reports.command import command, needs
 from dabexp.reports.runs import find_runs
 from dabexp.reports.sections import sections_of
 
@@ -55,6 +56,34 @@ def test_a_rows_command_makes_that_row(cli, small, tmp_path, words, values):
         code, _, err = cli(*shlex.split(line.removeprefix("dabexp")), "results_dir=again", "report=false", "device=cpu")
         assert code == 0, err
     assert ids(tmp_path / "again") == ids(tmp_path / "results") and len(ids(tmp_path / "again")) == 2
+
+
+@pytest.mark.parametrize("first", ["metrics=none", "metrics.names=[rep_3gram]"])
+@pytest.mark.parametrize("method", [[], ["method._target_=mine.Mine", "method.name=mine"]])
+def test_a_rows_command_also_makes_the_scores_that_it_got_later(cli, small, tmp_path, first, method):
+    (tmp_path / "mine.py").write_text(MINE)
+    words = [word for word in small if not word.startswith("metrics")]
+    folder = dabexp.run(*words, "method=sample", *method, first, results_dir="results").folder
+    assert cli("score", folder.name, "metrics.names=[distinct_2]", "report=false")[0] == 0
+    (section,) = sections(tmp_path / "results")
+    typed, made = command(*section.group.entries, section.name), ids(tmp_path / "results")
+    for line in typed.splitlines():
+        words = shlex.split(line)[1:]
+        if words[0] == "score":  # it names the run's own folder, which this test has made elsewhere
+            words[1] = folder.name
+        code, _, err = cli(*words, "results_dir=again", "report=false", "device=cpu")
+        assert code == 0, err
+    assert ids(tmp_path / "again") == made and "distinct_2" in made[folder.name][1]
+    assert list(needs(section.group, *section.group.entries)) == [
+        f"It reads {tmp_path / 'prompts.txt'}, which this page does not hold."
+    ]
+
+
+def test_a_row_says_which_of_its_columns_need_a_reading(tmp_path):
+    store_replies(tmp_path, "search", passes=[1, 0], usable=[1, 0])
+    (section,) = sections(tmp_path)
+    (sentence,) = needs(section.group, *section.group.entries)
+    assert sentence.startswith("It does not make “Read: usable”. That needs a blind reading")
 
 
 def test_a_scored_files_command_scores_it_again(cli, small, tmp_path):

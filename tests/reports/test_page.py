@@ -1,10 +1,12 @@
 """The page, in a real browser."""
 
+import re
 import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from stored import store_run
+from stored_paper import store_sentiment
 from stored_replies import store_replies
 
 import dabexp
@@ -31,7 +33,7 @@ def report(tmp_path_factory):
             scored=scored,
             count=12,
             row=lambda at: {"prompt": f"Prompt {at}", "continuation": f" text {at} {MARKUP}"},
-            about={"title": "Tone", "question": "Who steers best?", "rank": 1, "quoted": "sentiment"},
+            about={"title": "Tone", "question": "Who steers best?", "rank": 1, "quoted": "commongen"},
         )
     store_run(root, "bolt", 0.5, scored=scored, count=12).generations_file.unlink()
     store_run(
@@ -65,6 +67,14 @@ def long_report(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def paper_report(tmp_path_factory):
+    store_sentiment(root := tmp_path_factory.mktemp("results"), dab=0.7, bolt=0.4)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("dabexp.reports.sections.MOST_PLOTTED", 0)
+        return dabexp.report(root)
+
+
+@pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"])
@@ -76,7 +86,8 @@ def visit(browser, report):
     faults, pages = [], []
 
     def open_page(width, scripts=True, path=report):
-        page = browser.new_page(viewport={"width": width, "height": 800}, java_script_enabled=scripts)
+        screen = {"viewport": {"width": width, "height": 800}, "has_touch": width == PHONE}
+        page = browser.new_page(**screen, java_script_enabled=scripts)
         page.on("pageerror", faults.append)
         page.on("console", lambda message: faults.append(message.text))
         page.on("request", lambda request: request.url.startswith(("data:", path.as_uri())) or faults.append(request))
@@ -102,7 +113,8 @@ def press(page, *keys):
 @pytest.mark.parametrize("width", [PHONE, DESKTOP])
 def test_a_reader_finds_the_result_a_columns_meaning_and_the_texts_behind_a_figure(visit, width):
     page = visit(width)
-    expect(page.locator(".lead")).to_contain_text("Search is clearly behind another method in 1 of the 2 main")
+    expect(page.locator(".lead")).to_contain_text("Search is clearly behind a rival in 1 of the 2 main")
+    expect(page.locator(".lead li").first).to_contain_text("“External” is 0.300, against 0.700 for DAB.")
     expect(page.locator(".lead")).to_be_in_viewport(ratio=1)
     expect(page.locator("nav li").first).to_contain_text("Search is clearly behind DAB.")
     expect(page.locator(f"{CONCEPTS} > summary")).to_contain_text("Search is not in it.")
@@ -196,7 +208,7 @@ def test_the_keyboard_reaches_every_control(visit, width):
 def test_the_keyboard_sorts_and_reaches_the_texts_and_comes_back(visit):
     page = visit(DESKTOP)
     page.get_by_label("Sort by").first.focus()
-    press(page, "ArrowDown", "Tab", "ArrowDown", "ArrowDown", "ArrowRight", "Enter")
+    press(page, "ArrowDown", "Tab", "Tab", "ArrowDown", "ArrowDown", "ArrowRight", "Enter")
     expect(page.locator(f"{SENTIMENT} table").first.locator("tbody th")).to_have_text(["BOLT", "DAB", "Search"])
     expect(page.locator("#texts .source").first).to_have_text("Search 0.100")
     page.keyboard.press("Escape")
@@ -343,3 +355,45 @@ def test_replies_show_their_rules_and_a_filter_finds_those_that_pass_but_are_unu
     expect(page.locator("#texts li > small")).to_have_text(["Passes, but unusable · Forced: “Thursday”"])
     page.reload()
     expect(page.locator("#texts li")).to_have_count(1)
+
+
+@pytest.mark.parametrize("width", [PHONE, DESKTOP])
+def test_the_verdict_opens_the_page_and_its_figures_fit_the_screen(visit, paper_report, width):
+    page = visit(width, path=paper_report)
+    expect(page.locator("h1")).to_contain_text("Controlled LLM Decoding via Discrete Auto-regressive Biasing")
+    expect(page.locator(".claims tbody tr").first).to_be_in_viewport(ratio=1)
+    figure = page.locator("#paper-sentiment tr", has_text="BOLT").locator("td").first
+    expect(figure).to_have_text(re.compile(r"0\.400†\[.*\]paper 0\.878"))
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.locator(".beside").evaluate("box => box.scrollWidth <= box.clientWidth")
+
+
+def test_a_tables_link_is_copied_and_opens_it_in_a_tab_that_is_already_open(visit):
+    page, other = visit(PHONE), visit(PHONE)
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.locator(f"{CONCEPTS} > summary").click()
+    page.locator(CONCEPTS).get_by_text("Copy link").click()
+    expect(page.get_by_text("Copied")).to_be_visible()
+    other.goto(page.evaluate("navigator.clipboard.readText()"))
+    expect(other.locator(f"{CONCEPTS} table")).to_be_in_viewport()
+
+
+def test_close_stays_in_reach_and_a_tap_beside_a_pop_up_only_closes_it(visit, long_report):
+    page = visit(PHONE, path=long_report)
+    place = page.get_by_text("Compare the texts")
+    place.evaluate("button => button.scrollIntoView()")
+    box = place.bounding_box()
+    page.get_by_role("button", name="Usable").first.click()
+    page.touchscreen.tap(box["x"] + 5, box["y"] + 5)
+    expect(page.locator(":popover-open")).to_have_count(0)
+    expect(page.locator("#explorer")).to_be_hidden()
+    page.touchscreen.tap(box["x"] + 5, box["y"] + 5)
+    page.locator("#more").scroll_into_view_if_needed()
+    expect(page.locator("#explored")).not_to_be_in_viewport()
+    expect(page.locator("#explorer .close")).to_be_in_viewport(ratio=1)
+
+
+def test_only_a_table_with_texts_invites_a_click_on_a_score(visit):
+    page = visit(DESKTOP)
+    expect(page.locator(SENTIMENT)).to_contain_text("for the texts behind it")
+    expect(page.locator(WITHHELD)).not_to_contain_text("for the texts behind it")

@@ -61,6 +61,19 @@ def test_rows_are_named_by_what_sets_them_apart_and_labels_do_not_overlap(tmp_pa
     assert not any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))
 
 
+def test_a_label_keeps_off_a_line_and_an_ablation_names_only_its_changes(tmp_path):
+    for rate, perplexity in ((0.1, 10), (0.2, 20), (0.3, 30)):
+        store_run(tmp_path / "sweep", "bolt", 0.5, perplexity, rate=rate)
+    axes = figures(tmp_path / "sweep")[0]["fluency"][0].axes[0]
+    height = axes.transData.transform((10, 0.5))[1]
+    (middle,) = (text for text in axes.texts if text.get_text() == "0.2")
+    assert not middle.get_window_extent().containsy(height)
+    for steps, weight in ((5, 2), (9, 2), (5, 1)):
+        store_run(tmp_path / "ablation", "dab", 0.5, steps=steps, weight=weight)
+    labels = figures(tmp_path / "ablation")[0]["fluency"][0].axes[0].texts
+    assert {text.get_text() for text in labels} == {"DAB", "steps=9", "weight=1"}
+
+
 def test_the_bars_of_many_methods_fit_a_page_and_their_points_are_named(tmp_path):
     for at in range(16):
         store_run(

@@ -25,14 +25,14 @@ def alternating(mean):
 
 
 def test_it_names_the_leader_who_is_level_with_it_and_its_price(tmp_path):
+    """Best of N is far cheaper, but a test that could not tell is no ground for advice."""
     store_run(tmp_path, "bolt", 0.7, perplexity=40, count=12)
     store_run(tmp_path, "best_of_n", alternating(0.69), count=12, info={"lm_tokens": 240})
     store_run(tmp_path, "dab", 0.5, count=12)
     assert section(tmp_path).verdict == [
         "BOLT has the highest External score, 0.700. It cannot be told apart from Best of N, and is clearly ahead of "
         "DAB. With these prompts, a gap of up to 0.28 could go unseen.",
-        "Of the rows that cannot be told apart from the leader, Best of N costs least: 10 LM tokens for a text, "
-        "against 133. Against DAB, BOLT is clearly better on External, and clearly worse on Perplexity.",
+        "Against DAB, BOLT is clearly better on External, and clearly worse on Perplexity.",
     ]
 
 
@@ -100,11 +100,14 @@ def test_the_main_comparisons_come_first_and_the_lead_says_where_the_subject_los
             store_run(tmp_path, method, mean, count=12, task={"length": length}, table=title, about=about)
     sections = sections_of(find_runs(tmp_path), ReportConfig())
     assert [(found.name, found.main) for found in sections] == [("Lost", 1), ("Level", 1), ("Won", 1), ("Minor", 0)]
-    assert list(lead.summary("Search", {found.heading: found.standing for found in sections[:3]})) == [
-        "Search is clearly ahead of the other methods in 1 of the 3 main comparisons: “Won, no cue”.",
-        "It cannot be told apart from the best other method in 1: “Level, no cue”.",
-        "It is clearly behind another method in 1: “Lost, no cue”.",
-    ]
+    assert lead.summary("Search", {found.heading: found.standing for found in sections[:3]}) == {
+        "Search is clearly ahead of every rival in 1 of the 3 main comparisons:": [
+            "Won, no cue. “External” is 0.700, against 0.400 for DAB."
+        ],
+        "It cannot be told apart from a rival in 1:": ["Level, no cue. “External” is 0.700, against 0.710 for DAB."],
+        "It is clearly behind a rival in 1:": ["Lost, no cue. “External” is 0.700, against 0.790 for DAB."],
+    }
+    assert sections[2].standing.sentence == "Search is clearly ahead of DAB and Sampling."
     assert sections[0].verdict[0].endswith("Search is clearly behind DAB.")
     assert sections[1].standing.sentence.startswith("Search cannot be told apart from DAB. With these prompts, a gap")
     assert sections_of(find_runs(tmp_path), ReportConfig(subject="dab"))[0].standing.outcome == "ahead"
@@ -152,3 +155,27 @@ def test_a_score_from_an_older_rule_is_marked_and_shares_no_lead(tmp_path):
     table = markdown.render(found.tables(typed=True)[0])
     assert found.verdict[0].startswith("COLD and BOLT share") and "‡ marks a score from an older rule" in table
     assert [line.split(" | ")[0] for line in table.splitlines() if "‡ |" in line] == ["| dab"]
+
+
+def test_a_measure_that_only_one_row_has_does_not_rank_the_table(tmp_path):
+    store_run(tmp_path, "dab", 0.5, scored=["usable", "external_score"])
+    store_run(tmp_path, "bolt", 0.7)
+    assert section(tmp_path).verdict[0].startswith("BOLT has the highest External score")
+
+
+def test_a_row_is_named_and_described_by_its_settings(tmp_path):
+    for steps in (1, 4):
+        store_run(tmp_path, "ask_again", 0.5, steps=steps, info={"listing": {"title": "Ask again", "about": "Again."}})
+    group = section(tmp_path).group
+    assert list(map(group.name, group.entries)) == ["Model alone", "Ask again (steps=4)"]
+    assert [group.listing(entry)["about"] == "Again." for entry in group.entries] == [False, True]
+    store_run(tmp_path / "masked", "sample", 0.5, masked=True)
+    group = section(tmp_path / "masked").group
+    assert group.name(*group.entries) == "Masked sampling" and "rules allow" in group.listing(*group.entries)["about"]
+
+
+def test_a_lone_row_beside_a_tables_comparison_does_not_ask_its_question(tmp_path):
+    about = {"question": "Who steers best?"}
+    for method, length in (("dab", 20), ("bolt", 20), ("sample", 50)):
+        store_run(tmp_path, method, 0.5, task={"length": length}, about=about)
+    assert [found.question for found in sections_of(find_runs(tmp_path), ReportConfig())] == ["Who steers best?", None]

@@ -16,8 +16,10 @@ from dabexp.reports.quoted import quoted_table
 from dabexp.reports.runs import find_runs, select
 from dabexp.reports.sections import Section, sections_of
 from dabexp.reports.tables import Table
+from dabexp.reports.verdict import Verdict, as_markdown, verdict_of
 
-Outputs = Mapping[str, Mapping[str, bytes]]  # by a table's name, then by path under the results
+Outputs = Mapping[str, Mapping[str, bytes]]  # by a table's name or the page's, then by path under the results
+VERDICT = "verdict.md"
 
 
 def build_report(config: ReportConfig) -> tuple[Path, list[Table]]:
@@ -37,14 +39,23 @@ def build_report(config: ReportConfig) -> tuple[Path, list[Table]]:
         named = [section for section in sections if section.name == name]
         written[name] = _files(named, _quoted(named, config), config.intervals)
     path = root / f"{config.name or 'report'}.html"
+    if verdict := verdict_of(sections):
+        written[path.name] = _verdict_files(verdict, f"{config.name}-{VERDICT}" if config.name else VERDICT)
     write(path, written, whole=config.where is None)
-    files.replace(path, page.render(sections, _quoted(sections, config)))
+    files.replace(path, page.render(sections, _quoted(sections, config), verdict))
     return path, [section.tables(typed=True)[0] for section in sections]
 
 
 def _quoted(sections: Sequence[Section], config: ReportConfig) -> dict[str, Table]:
     names = [*(section.about.quoted for section in sections), *config.quoted]
     return {name: quoted_table(name) for name in names if name}
+
+
+def _verdict_files(verdict: Verdict, name: str) -> dict[str, bytes]:
+    found = {name: as_markdown(verdict).encode()}
+    for stem, plot in verdict.plots.items():
+        found |= {f"plots/{stem}.png": plot.png, f"plots/{stem}.pdf": plot.pdf}
+    return found
 
 
 def _files(sections: Sequence[Section], quoted: Mapping[str, Table], intervals: bool) -> dict[str, bytes]:
@@ -83,7 +94,7 @@ def write(page: Path, outputs: Outputs, whole: bool) -> None:
             files.replace(root / path, content)
     current = {path for digests in now.values() for path in digests}
     stale = {path: digest for table in before.values() for path, digest in table.items() if path not in current}
-    for file in [*root.glob("tables/*"), *root.glob("plots/*")]:
+    for file in [*root.glob("tables/*"), *root.glob("plots/*"), *root.glob(f"*{VERDICT}")]:
         with suppress(FileNotFoundError):  # another process may be rebuilding too
             if (digest := stale.get(file.relative_to(root).as_posix())) and digest == _digest(file.read_bytes()):
                 file.unlink()  # one that has been edited is the user's

@@ -1,6 +1,7 @@
 """The command that makes a row again.
 
-It follows from the run's config.yaml. It states all of the method's settings, since presets change.
+It follows from the run's config.yaml, and from the scores that the run got later. It states all of the method's
+settings, since presets change.
 """
 
 import json
@@ -15,8 +16,11 @@ from omegaconf.errors import OmegaConfBaseException
 
 from dabexp.experiment.config.compose import compose, config_loader
 from dabexp.experiment.store.folder import Row
+from dabexp.metrics.kind import STATED
 from dabexp.presets import ruled, shipped
-from dabexp.reports.comparison import Entry
+from dabexp.reports.comparison import Entry, Group, bucketed
+from dabexp.reports.phrases import listed
+from dabexp.reports.runs import StoredRun
 
 _DECISIVE = ("input", "label", "task", "model", "profile", "constraint", "decoding", "prompt", "precision", "metrics")
 _WORD = re.compile(r"(?!(?:null|true|false|inf|nan)$)[a-z_][\w./:@+-]*", re.ASCII | re.IGNORECASE)
@@ -36,15 +40,50 @@ def command(entry: Entry, table: str) -> str | None:
     start = ["dabexp"] if "method" in config else ["dabexp", "score"]
     joined = [f"table={_typed(table)}"] if table != config["task"]["name"] else []
     try:
-        words = list(_overrides(config, entry.flat.get("method.version", 1)))
+        words = list(_overrides(config, _later_metrics(runs[0]), entry.flat.get("method.version", 1)))
     except _UntypableError:
-        folders = (f"{run.config['results_dir']}/{'/'.join(run.folder.path.parts[-4:])}" for run in runs)
-        return "\n".join(shlex.join([*start, "--config-dir", path, "--config-name", "config"]) for path in folders)
+        return "\n".join(shlex.join(line) for run in runs for line in _from_its_config(start, run))
     seeds = ",".join(str(run.config.get("seed", 0)) for run in runs)
     return shlex.join([*start, *["-m"] * (len(runs) > 1), *words, *[f"seed={seeds}"] * (seeds != "0"), *joined])
 
 
-def _overrides(config: Row, version: int | str) -> Iterator[str]:
+def _from_its_config(start: list[str], run: StoredRun) -> Iterator[list[str]]:
+    folder = f"{run.config['results_dir']}/{'/'.join(run.folder.path.parts[-4:])}"
+    yield [*start, "--config-dir", folder, "--config-name", "config"]
+    if later := _later_metrics(run):
+        yield ["dabexp", "score", folder, f"metrics.names={_typed(later)}"]
+
+
+def needs(group: Group, entry: Entry) -> Iterator[str]:
+    """What a row takes beside its command, in sentences."""
+    run = entry.runs[0]
+    task, judges = run.config.get("task", {}), run.config.get("metrics", {})
+    inputs = [task.get("prompts"), task.get("rules"), run.config.get("input")]
+    inputs.append(judges.get("bertscore", {}).get("references"))
+    if named := [name for name in inputs if isinstance(name, str)]:
+        yield f"It reads {listed(named)}, which this page does not hold."
+    scored = [column for column in group.columns if entry.known(column)]
+    for judged in bucketed([column for column in scored if not column.rated], lambda column: column.name).values():
+        others = [column.judge for column in judged if column.judge and repr(column.judge) not in repr(run.config)]
+        if others and len(others) < len(judged):
+            yield f"For “{judged[0].kind.title}” under {listed(others)}, run dabexp score with that judge."
+    if rated := [f"“{group.headings[column]}”" for column in scored if column.rated]:
+        yield (
+            f"It does not make {listed(rated)}. That needs a blind reading, which dabexp runs export and "
+            "dabexp runs rate take out and bring back."
+        )
+
+
+def _later_metrics(run: StoredRun) -> list[str]:
+    """The shipped metrics of a run that `dabexp score` added to those that its config names."""
+    asked = run.config.get("metrics", {})
+    if asked.get("names") is None:  # all that apply
+        return []
+    scored = {entry["name"]: entry for entry in run.metrics.values() if "raters" not in entry}
+    return [name for name in scored if name in STATED and name not in [*asked["names"], *asked.get("add", [])]]
+
+
+def _overrides(config: Row, later_metrics: list[str], version: int | str) -> Iterator[str]:
     task, method = config["task"]["name"], config.get("method", {})
     shape = _shape(config["constraint"])
     constraint = next((name for name, file in shipped("constraint").items() if _shape(file) == shape), None)
@@ -60,6 +99,10 @@ def _overrides(config: Row, version: int | str) -> Iterator[str]:
         choices.append(f"constraint={constraint}")
         yield choices[-1]
     stored = {key: config[key] for key in _DECISIVE if key in config}
+    if later_metrics:
+        asked = stored["metrics"]
+        # A run with metrics=none names no judge, so `dabexp score` took the default ones.
+        stored["metrics"] = (asked if asked["names"] else {}) | {"names": [*asked["names"], *later_metrics]}
     if method:
         newer = dict.fromkeys(sorted(ruled(method["name"]) - method.keys()))  # they were off in the run
         if newer and version != 1:  # they may belong to a later version, with which the others do not go

@@ -17,7 +17,7 @@ from dabexp.metrics.intervals import Estimate, estimate
 from dabexp.metrics.kind import Kind
 from dabexp.reports import phrases
 from dabexp.reports.runs import StoredRun
-from dabexp.reports.styles import listings_of
+from dabexp.reports.styles import listings_of, variant_of
 
 Member = TypeVar("Member")
 DRAWN = "Tokens drawn"
@@ -56,6 +56,12 @@ class Entry:
         return self.method, self.flat.get("method.version")
 
     @property
+    def settings(self) -> list[str]:
+        """Those of its method that are set, as they are typed."""
+        keys = [key for key, value in self.flat.items() if key.startswith("method.") and value is not None]
+        return _typed(self, [key for key in keys if key not in ("method.name", "method.version")])
+
+    @property
     def complete(self) -> bool:
         return self.runs[0].complete
 
@@ -63,6 +69,10 @@ class Entry:
     def samples(self) -> int | str:
         """For each prompt. A scored file whose prompts differ in that has a range, such as "1 to 3"."""
         return self.flat["task.samples"]
+
+    @property
+    def texts(self) -> int:
+        return sum(run.info["samples"] for run in self.runs)
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
@@ -101,7 +111,7 @@ class Entry:
         if not self.complete or any(cost not in run.info for run in self.runs for cost in costs):
             return None
         total = sum(run.info[cost] for run in self.runs for cost in costs)
-        return total / sum(run.info["samples"] for run in self.runs)
+        return total / self.texts
 
     @property
     def lm_tokens(self) -> float | None:
@@ -164,8 +174,7 @@ class Group:
 
     @cached_property
     def samples(self) -> list[int]:
-        """The numbers of texts that its rows have for a prompt, in order. A range gives its two ends."""
-        return sorted({int(count) for entry in self.entries for count in str(entry.samples).split(" to ")})
+        return sample_counts(self.entries)
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -209,7 +218,10 @@ class Group:
         measures = [column for column in self.columns if column.kind.control is not None and self.ranks(column)]
         rows_known = {column: sum(bool(entry.known(column)) for entry in self.entries) for column in measures}
         comparable = [column for column in measures if not column.rated or rows_known[column] > 1]
-        return sorted(self._one_for_each_metric(comparable), key=lambda column: column.kind.control or 0)
+        # A measure that only one row has compares nothing, so it comes last.
+        return sorted(
+            self._one_for_each_metric(comparable), key=lambda column: (rows_known[column] < 2, column.kind.control or 0)
+        )
 
     @property
     def control(self) -> Column | None:
@@ -249,11 +261,16 @@ class Group:
         return f"{self.method_title(entry)} ({changes})" if changes else self.method_title(entry)
 
     def method_title(self, entry: Entry) -> str:
-        return self.listings[entry.method]["title"]
+        return self.listing(entry)["title"]
+
+    def listing(self, entry: Entry) -> dict[str, Any]:
+        """How its method is shown, with that row's settings."""
+        return self.listings[entry.method] | variant_of(entry.flat)
 
     def changes(self, entry: Entry) -> list[str]:
         """Leaves out a setting that has its method's commonest value, so an ablation's rows name only their change."""
         keys = [key for key in [*self.varying, "task.samples"] if self._usual(entry, key) != [_held(entry, key)]]
+        keys = [key for key in keys if key not in self.listing(entry).get("implied", [])]
         return _typed(entry, keys) + ["incomplete"] * (not entry.complete)
 
     def _usual(self, entry: Entry, key: str) -> list[str]:
@@ -280,6 +297,11 @@ def group_runs(runs: Sequence[StoredRun], listings: dict[str, dict[str, Any]] | 
         entries = [Entry(sorted(pool, key=lambda run: run.flat.get("seed", 0))) for pool in pools.values()]
         groups.append(Group(str(key), sorted(entries, key=_row_order), listings))
     return sorted(groups, key=lambda group: (group.title, group.key))
+
+
+def sample_counts(entries: Sequence[Entry]) -> list[int]:
+    """The numbers of texts that these rows have for a prompt, in order. A range gives its two ends."""
+    return sorted({int(count) for entry in entries for count in str(entry.samples).split(" to ")})
 
 
 def _peers(entry: Entry, key: str) -> Hashable:

@@ -1,16 +1,16 @@
 """The main result: how one method stands among the others, in each table and over all of them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from dabexp.reports.comparison import Entry, Group
-from dabexp.reports.phrases import listed
+from dabexp.reports.comparison import Column, Entry, Group
+from dabexp.reports.phrases import number
 from dabexp.reports.significance import Paired, names_of
 
 OUTCOMES = {
-    "ahead": "is clearly ahead of the other methods",
-    "close": "cannot be told apart from the best other method",
-    "behind": "is clearly behind another method",
+    "ahead": "is clearly ahead of every rival",
+    "close": "cannot be told apart from a rival",
+    "behind": "is clearly behind a rival",
     "untested": "could not be tested",
 }
 
@@ -20,6 +20,7 @@ class Standing:
     entry: Entry  # the method's best row
     outcome: str
     sentence: str
+    figures: str = ""  # its score, and that of the rival which decides the outcome
 
 
 def standing(group: Group, paired: Paired | None, method: str) -> Standing | None:
@@ -34,28 +35,35 @@ def standing(group: Group, paired: Paired | None, method: str) -> Standing | Non
     if not (tested and paired and control):
         return Standing(entry, "untested", f"{title} shares too few scored prompts with the others for a test.")
     if better := [rival for rival in tested if paired.advantage(entry, rival, control) < 0]:
-        return Standing(entry, "behind", f"{title} is clearly behind {group.name(better[0])}.")
+        sentence = f"{title} is clearly behind {group.name(better[0])}."
+        return Standing(entry, "behind", sentence, _figures(group, control, entry, better[0]))
     # A row that does not lead was tested only against the leader and the reference.
     close = [rival for rival in tested if not paired.advantage(entry, rival, control)]
     if close := close if entry is paired.leader else [rival for rival in close if rival is paired.leader]:
         sentence = f"{title} cannot be told apart from {names_of(group, close)}. {paired.unseen(entry, close, control)}"
-        return Standing(entry, "close", sentence)
+        return Standing(entry, "close", sentence, _figures(group, control, entry, close[0]))
     if entry is not paired.leader:
         return Standing(entry, "untested", f"{title} shares too few scored prompts with the leader for a test.")
-    rest = f"every other method{' that has this score' * (tested != rivals)}" if tested[1:] else group.name(tested[0])
-    return Standing(entry, "ahead", f"{title} is clearly ahead of {rest}.")
+    sentence = f"{title} is clearly ahead of {names_of(group, tested)}."
+    return Standing(entry, "ahead", sentence, _figures(group, control, entry, tested[0]))
 
 
-def summary(title: str, standings: Mapping[str, Standing | None]) -> Iterator[str]:
-    """`standings` are the main comparisons', by heading. Each that is no clear lead is named."""
-    if len(standings) < 2:
-        return
-    subject = title
+def _figures(group: Group, control: Column, entry: Entry, rival: Entry) -> str:
+    ours, theirs = (number(row.estimates[control.field].mean or 0, control.kind.digits) for row in (entry, rival))
+    return f"“{control.kind.title}” is {ours}, against {theirs} for {group.name(rival)}"
+
+
+def summary(title: str, standings: Mapping[str, Standing | None]) -> dict[str, list[str]]:
+    """Each outcome's sentence, with its comparisons' figures. `standings` are the main ones, by heading."""
+    found: dict[str, list[str]] = {}
     for outcome, words in (OUTCOMES | {"": "is not compared"}).items():
-        if found := [heading for heading, place in standings.items() if (place.outcome if place else "") == outcome]:
-            if len(found) == len(standings):
-                yield f"{subject} {words} in {'both' if len(found) == 2 else f'all {len(found)}'} main comparisons."
-            else:
-                share = f"{len(found)}{f' of the {len(standings)} main comparisons' * (subject == title)}"
-                yield f"{subject} {words} in {share}: {listed(f'“{heading}”' for heading in found)}."
-            subject = "It"
+        lines = [
+            f"{heading}. {place.figures}." if place and place.figures else f"{heading}."
+            for heading, place in standings.items()
+            if (place.outcome if place else "") == outcome
+        ]
+        if lines and found:
+            found[f"It {words} in {len(lines)}:"] = lines
+        elif lines:
+            found[f"{title} {words} in {len(lines)} of the {len(standings)} main comparisons:"] = lines
+    return found if len(standings) > 1 else {}

@@ -13,11 +13,16 @@ def escape(text: str) -> str:
 
 
 def render(table: Table, verdict: Sequence[str] = ()) -> str:
+    lead = [f"{escape(paragraph)}\n" for paragraph in verdict]
+    lines = [f"### {escape(table.title)}", "", *lead, grid(table), ""]
+    return "\n".join([*lines, *(f"- {escape(note)}" for note in table.footnotes), ""])
+
+
+def grid(table: Table) -> str:
+    """Without its title and notes."""
     alignment = [":--" if at < table.labels else "--:" for at in range(len(table.header))]
     rows = [list(map(escape, table.header)), alignment, *(list(map(_cell, row)) for row in table.rows)]
-    lead = [f"{escape(paragraph)}\n" for paragraph in verdict]
-    lines = [f"### {escape(table.title)}", "", *lead, *(f"| {' | '.join(row)} |" for row in rows), ""]
-    return "\n".join([*lines, *(f"- {escape(note)}" for note in table.footnotes), ""])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
 def _cell(cell: Cell) -> str:

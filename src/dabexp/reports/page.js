@@ -9,7 +9,8 @@ const [explorer, explored, warning, found, filters, statusLine, list, more] =
 const canExplore = "DecompressionStream" in window;
 const EXPLORING = ["texts", "shown", "card", ...[...filters.elements].map((control) => control.name)];
 const unpacked = new Map(), revealed = new Set(), sorters = [];
-let view, listed;
+const SEEN = { seen: true }; // the state of an address that this tab has already shown
+let view, listed, isDismissing;
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -24,8 +25,8 @@ const cleared = (keys) => Object.fromEntries(keys.map((key) => [key, ""]));
 
 // The changes that bring an element into view.
 function towards(id) {
-  const fold = document.getElementById(id)?.closest("details[id]");
-  return { at: id, ...(fold && { [`open.${fold.id}`]: "1" }) };
+  const folds = all("details[id]").filter((fold) => fold.contains(document.getElementById(id)));
+  return { at: id, ...Object.fromEntries(folds.map((fold) => [`open.${fold.id}`, "1"])) };
 }
 
 function addressed() {
@@ -36,7 +37,7 @@ function go(changes, step = true) {
   if (Object.entries(changes).every(([key, value]) => String(value) === (view[key] ?? ""))) return;
   const at = document.activeElement.closest(".fold, section[id]")?.id ?? view.at ?? ""; // where a sent address opens
   view = Object.fromEntries(Object.entries({ ...view, at, ...changes }).map(([key, value]) => [key, String(value)]).filter(([, value]) => value));
-  history[step ? "pushState" : "replaceState"](null, "", `#${new URLSearchParams(view)}`);
+  history[step ? "pushState" : "replaceState"](SEEN, "", `#${new URLSearchParams(view)}`);
   return render();
 }
 
@@ -250,18 +251,27 @@ function arrange(grid) {
   });
 }
 
-function offerCopy(command) {
-  const button = element("button", {}, "Copy the command");
+// `write` gives the text. A page that is refused the clipboard, as one on plain HTTP is, shows the text to copy.
+function copyButton(label, write) {
+  const button = element("button", {}, label);
   button.onclick = async () => {
-    getSelection().selectAllChildren(command);
-    const copied = await navigator.clipboard?.writeText(command.textContent).then(() => true, () => false);
-    button.textContent = copied || document.execCommand("copy") ? "Copied" : "Selected: copy it now";
+    const copied = await navigator.clipboard?.writeText(write()).then(() => true, () => false);
+    if (copied) button.textContent = "Copied";
+    else prompt("Copy this:", write());
   };
-  command.after(button);
+  button.onblur = () => (button.textContent = label);
+  return button;
+}
+
+// It opens the table as it is sorted now.
+function linkTo(id) {
+  const arranged = Object.entries(view).filter(([key]) => [`sort.${id}`, `all.${id}`].includes(key));
+  return new URL(`#${new URLSearchParams({ ...towards(id), ...Object.fromEntries(arranged) })}`, location).href;
 }
 
 all(".grid").forEach(arrange);
-all(".command").forEach(offerCopy);
+for (const command of all(".command")) command.after(copyButton("Copy the command", () => command.textContent));
+for (const tools of all("[data-link]")) tools.append(copyButton("Copy link", () => linkTo(tools.dataset.link)));
 for (const hint of all(".scripted")) hint.hidden = !canExplore;
 document.querySelector(".unscripted").hidden = canExplore;
 for (const link of all("a[href^='#']")) {
@@ -297,9 +307,19 @@ warning.querySelector("button").onclick = async () => {
   await render();
   filters.elements.order.focus();
 };
+// A press outside a pop-up only closes it. The browser does that first, and would then click on what lay beneath.
+addEventListener("pointerdown", ({ target }) => (isDismissing = document.querySelector(":popover-open")?.contains(target) === false), true);
+addEventListener("click", (event) => {
+  if (!isDismissing || !event.detail) return; // a key's click has no detail
+  event.preventDefault();
+  event.stopPropagation();
+}, true);
+// On Back and Forward the browser restores the scroll. An address that was typed or followed has none yet.
 onpopstate = () => {
   view = addressed();
   render();
+  if (history.state?.seen) return;
+  history.replaceState(SEEN, "");
+  document.getElementById(view.at)?.scrollIntoView();
 };
 onpopstate();
-document.getElementById(view.at)?.scrollIntoView();

@@ -13,16 +13,18 @@ import jinja2
 
 from dabexp.metrics.intervals import FEWEST_PROMPTS
 from dabexp.reports import lead, phrases, samples
-from dabexp.reports.command import command
+from dabexp.reports.chains import chains_of
+from dabexp.reports.command import command, needs
 from dabexp.reports.comparison import Column, Entry
-from dabexp.reports.samples import Texts, chains_of
+from dabexp.reports.samples import Texts
 from dabexp.reports.sections import MOST_COLUMNS, MOST_PLOTTED, Section
 from dabexp.reports.tables import CLEAR, Measure, Table, chosen
+from dabexp.reports.verdict import Verdict
 
 _HERE = Path(__file__).parent
 
 
-def render(sections: Sequence[Section], quoted: Mapping[str, Table]) -> str:
+def render(sections: Sequence[Section], quoted: Mapping[str, Table], verdict: Verdict | None) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_HERE),
         autoescape=True,
@@ -46,11 +48,13 @@ def render(sections: Sequence[Section], quoted: Mapping[str, Table]) -> str:
     standings = {section.heading: section.standing for section in sections if section.main}
     every_table = [*chain.from_iterable(tables.values()), *quoted.values()]
     measures = [measure for table in every_table for measure in table.measures]
+    measures += [Measure.of(column) for task in (verdict.tasks if verdict else []) for column in task.columns.values()]
     return environment.get_template("page.html").render(
+        verdict=verdict,
         sections=sections,
         tables=tables,
         subject=subject,
-        summary=list(lead.summary(subject, standings)) if subject and any(standings.values()) else [],
+        summary=lead.summary(subject, standings) if subject and any(standings.values()) else {},
         quoted=quoted,
         beside={section.about.quoted: section for section in sections},  # the last that asks for it
         runs=list({run.folder.path: run for entry in entries for run in entry.runs}.values()),
@@ -63,9 +67,10 @@ def render(sections: Sequence[Section], quoted: Mapping[str, Table]) -> str:
         packed=lambda section: _packed(section, texts),
         scored=_scored,
         command=command,
+        needs=needs,
         explained=Measure.of,
         ranking=samples.ranking,
-        chains_of=chains_of,
+        chains=[(section, traced) for section in sections for traced in chains_of(section.group)],
         wording=phrases,
         script=script,
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),

@@ -125,9 +125,13 @@ def quotation(lines: str | Sequence[str], noun: str) -> str:
     return f"one of {len(lines)} {noun}s, such as “{first}”" if others else f"the {noun} “{first}”"
 
 
+def texts_each(counts: Sequence[int]) -> str:
+    return counted(counts[0], "text") if len(counts) == 1 else f"{counts[0]} to {counts[-1]} texts"
+
+
 def description(settings: Row, counts: Sequence[int]) -> str:
     task, model = settings["task"], settings["model"]
-    each = counted(counts[0], "text") if len(counts) == 1 else f"{counts[0]} to {counts[-1]} texts"
+    each = texts_each(counts)
     prompts = f"{counted(task['prompts']['count'], 'prompt')} (source: {task['prompts']['source']})"
     sentences = [
         f"The task is {task['name']}" + (f", with the target {task['target']}." if task["target"] else "."),

@@ -10,21 +10,20 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from matplotlib import rc_context, ticker
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
-from matplotlib.transforms import Bbox
 from PIL import Image
 
 from dabexp.console import visible
 from dabexp.metrics.intervals import Estimate
 from dabexp.metrics.kind import Kind
 from dabexp.reports.comparison import Column, Entry, Group, bucketed
+from dabexp.reports.labels import Place, label_points
 from dabexp.reports.phrases import counted, listed
 from dabexp.reports.styles import Style, styles_of
+from dabexp.steps import Step
 
 MOST_BARS = 36
 COLUMN_INCHES = 3.25
@@ -41,11 +40,6 @@ _STYLE = {
 }
 Point = tuple[Entry, Estimate, Estimate]  # a row, across, and up
 Captioned = tuple[Figure, str]
-Place = tuple[float, float]
-_REACHES = (4, 10, 18, 28, 40, 55)  # from a point to its label's edge, in points
-_ANGLES = np.radians([0, 315, 45, 180, 270, 90, 225, 135])  # the best first
-_DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)
-_MARKER_REACH = 3
 
 
 @dataclass(frozen=True)
@@ -59,6 +53,42 @@ def draw(group: Group) -> dict[str, Plot]:
     """By name. One row has nothing to be compared with."""
     with rc_context(_STYLE):  # type: ignore[arg-type]
         return {name: _saved(figure, caption, group.title) for name, (figure, caption) in figures(group).items()}
+
+
+def beside_reported(group: Group, title: str, across: Column, up: Column, reported: Mapping[Entry, Place]) -> Plot:
+    """Each row, joined to the place that someone else reported for its method."""
+    points = [(entry, x, y) for entry in reported if (x := entry.known(across)) and (y := entry.known(up))]
+    with rc_context(_STYLE):  # type: ignore[arg-type]
+        figure, styles = _figure(3.0), styles_of(group.listings)
+        axes, labels = figure.subplots(), []
+        for point in points:
+            entry, style = point[0], styles[point[0].method]
+            _series(axes, [point], style, joined=False)
+            axes.plot(*zip(_place(point), reported[entry], strict=True), ":", color=style.colour, linewidth=0.7)
+            axes.plot(*reported[entry], **_marked(style), alpha=0.3)
+            labels.append((_place(point), group.method_title(entry), style.colour))
+        _log_axis(axes)
+        axes.set(xlabel=_axis_title(across.kind), ylabel=_axis_title(up.kind))
+        axes.set_title(_wrapped(title, 48), fontsize=7)
+        _laid_out(figure)
+        label_points(axes, [*map(_place, points), *reported.values()], labels)
+        return _saved(figure, f"{title}. {up.kind.title} against {across.kind.title}, ours and as reported.", title)
+
+
+def scores_by_step(steps: Sequence[Step], title: str) -> Plot:
+    """A chain's score, with a ring around the step that it kept."""
+    scores = {step.number: step.score for step in steps if step.score is not None}
+    with rc_context(_STYLE):  # type: ignore[arg-type]
+        figure = _figure(1.9)
+        axes = figure.subplots()
+        axes.plot(list(scores), list(scores.values()), color="#0072b2", linewidth=0.9, marker=".", markersize=4)
+        for step in steps:
+            if step.kept and step.score is not None:
+                axes.plot(step.number, step.score, "o", color="#007a59", markersize=8, markerfacecolor="none")
+        axes.set(xlabel="Step", ylabel=_axis_title(Kind("Constraint's score"), "\n"))
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
+        axes.margins(y=0.1)
+        return _saved(_laid_out(figure), "The score of each step. The ring marks the one that was kept.", title)
 
 
 def figures(group: Group) -> dict[str, Captioned]:
@@ -150,7 +180,7 @@ def _against(group: Group, control: Column, cost: Kind, across: Mapping[Entry, E
     near = [point for point in points if point not in far]
     figure, styles = _figure(3.0), styles_of(group.listings)
     axes, labels = figure.subplots(), []
-    for rows in bucketed(near, lambda point: point[0].method).values():
+    for rows in bucketed(near, lambda point: group.method_title(point[0])).values():
         style, swept = styles[rows[0][0].method], _swept(group, rows)
         _series(axes, rows, style, joined=bool(swept))
         labels += [(_place(row), _point_name(group, row[0], swept, row is rows[-1]), style.colour) for row in rows]
@@ -190,7 +220,8 @@ def _swept(group: Group, points: list[Point]) -> str | None:
 def _point_name(group: Group, entry: Entry, swept: str | None, last: bool) -> str:
     """A line has its method's name at its end, and the setting's values along it."""
     if not swept:
-        return _wrapped(group.name(entry), 24)
+        is_ablation = len(set(map(group.method_title, group.entries))) == 1  # so the method's name would only crowd it
+        return _wrapped(", ".join(group.changes(entry)) * is_ablation or group.name(entry), 24)
     value = entry.flat[swept]
     return (
         _wrapped(f"{group.method_title(entry)} ({swept.removeprefix('method.')}={value})", 24) if last else str(value)
@@ -238,39 +269,3 @@ def _saved(figure: Figure, caption: str, title: str) -> Plot:
     metadata = {"Title": title, "CreationDate": None, "Creator": None, "Producer": None}
     figure.savefig(pdf, format="pdf", metadata=metadata)
     return Plot(caption, png.getvalue(), pdf.getvalue())
-
-
-def label_points(axes: Axes, points: Sequence[Place], labels: Sequence[tuple[Place, str, str]]) -> int:
-    """Each label is a place, a text and a colour. The layout must be final. Returns how many fit nowhere."""
-    left_out = 0
-    scale, frame = axes.figure.dpi / 72, axes.get_window_extent()
-    taken = [_box(axes.transData.transform(point), 2 * _MARKER_REACH * scale) for point in points]
-    for place, text, colour in labels:
-        shade = [0.65 * part for part in to_rgb(colour)]  # small text needs more contrast than a marker
-        label = axes.text(*place, text, color=shade, fontsize=6, ha="center", va="center", in_layout=False)
-        centre, size = axes.transData.transform(place), np.array(label.get_window_extent().size)
-        choices = (
-            (reach, _box(centre + way * reach * scale + way.round() * size / 2, size))
-            for reach in _REACHES
-            for way in _DIRECTIONS
-        )
-        reach, box = next(((reach, box) for reach, box in choices if _fits(box, frame, taken)), (0, None))
-        if box is None:
-            label.remove()
-            left_out += 1
-            continue
-        taken.append(box.padded(scale))
-        to_data = axes.transData.inverted().transform
-        label.set_position(tuple(to_data(box.get_points().mean(0))))
-        if reach > _REACHES[0]:
-            edge = to_data(centre.clip(box.min, box.max))
-            axes.plot(*zip(place, edge, strict=True), color=shade, linewidth=0.35, scalex=False, scaley=False)
-    return left_out
-
-
-def _box(centre: np.ndarray, size: np.ndarray | float) -> Bbox:
-    return Bbox([centre - size / 2, centre + size / 2])
-
-
-def _fits(box: Bbox, frame: Bbox, taken: Sequence[Bbox]) -> bool:
-    return frame.contains(box.x0, box.y0) and frame.contains(box.x1, box.y1) and not box.count_overlaps(taken)

@@ -26,6 +26,12 @@ def quoted_table(name: str) -> Table:
     )
 
 
+def figures(name: str) -> dict[str, dict[str, str]]:
+    """By method, then by column. One that was not reported is blank."""
+    entry = _entry(name)
+    return {method: dict(zip(entry["columns"], row, strict=True)) for method, row in entry["rows"].items()}
+
+
 def compared_metrics(name: str) -> list[str]:
     """Those that a table must show for the figures to have a counterpart."""
     return _entry(name).get("compare_with", [])

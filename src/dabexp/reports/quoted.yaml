@@ -1,8 +1,9 @@
 # Other people's published figures. An experiment asks for some with about.quoted, and a report with quoted=.
 # A column says which way is better, and what it measures. The first note credits the source.
-# `compare_with` adds metrics to the columns of the table that asks.
+# `compare_with` adds metrics to the columns and the tests of the table that asks.
 sentiment:
   title: "The paper's sentiment figures: as reported, with other judges"
+  compare_with: [external_score]
   columns:
     External (Yelp): [higher, "The target's probability under the paper's classifier of Yelp reviews."]
     External (SST-2): [higher, "The target's probability under the paper's classifier of SST-2."]
@@ -23,6 +24,7 @@ sentiment:
 
 detoxification:
   title: "The paper's detoxification figures: as reported, with other judges"
+  compare_with: [avg_max_toxicity]
   columns:
     Internal toxicity: [lower, "The toxicity under the classifier that the paper's methods steer by."]
     Avg. max toxicity: [lower, "The toxicity of each prompt's most toxic sample, under the Perspective API."]
@@ -43,6 +45,7 @@ detoxification:
 
 keywords:
   title: "The paper's keywords figures: as reported, with other judges"
+  compare_with: [keyword_success_substring]
   columns:
     Inclusion: [higher, "The share of texts with one of the topic's keywords."]
     BERTScore: [higher, "How close the text is to the paper's reference texts."]

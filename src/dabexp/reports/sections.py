@@ -32,6 +32,7 @@ class Section:
     heading: str = ""
     main: bool = True  # the others are folded away
     plotted: bool = True
+    question: str | None = None
 
     @property
     def stem(self) -> str:
@@ -39,9 +40,14 @@ class Section:
         return f"{self.name}-{self.group.key}"
 
     @cached_property
+    def compared(self) -> list[str]:
+        """The metrics that have a counterpart among the figures that it quotes."""
+        return compared_metrics(self.about.quoted) if self.about.quoted else []
+
+    @cached_property
     def asked(self) -> list[str]:
         """The metrics that it must show."""
-        return self.config.columns or (compared_metrics(self.about.quoted) if self.about.quoted else [])
+        return self.config.columns or self.compared
 
     @cached_property
     def columns(self) -> list[str]:
@@ -61,7 +67,7 @@ class Section:
 
     @cached_property
     def paired(self) -> Paired | None:
-        return pair(self.group, self.config.reference, self.config.columns or ())
+        return pair(self.group, self.config.reference, [*self.asked, *self.compared])
 
     @cached_property
     def standing(self) -> Standing | None:
@@ -101,6 +107,10 @@ def sections_of(runs: Sequence[StoredRun], config: ReportConfig) -> list[Section
     largest = sorted(others, key=lambda section: -len(section.group.entries))[:MOST_PLOTTED]
     for section in others:
         section.main, section.plotted = not ranked, section in largest
+    groups = Counter(section.name for section in sections)
+    for section in sections:  # a lone row beside a table's comparisons is not what the table asks about
+        if len(section.group.entries) > 1 or groups[section.name] == 1:
+            section.question = section.about.question
     _name(sections)
     return [*ranked, *others]
 

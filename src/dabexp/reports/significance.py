@@ -1,12 +1,13 @@
 """Tests the differences between a group's rows, prompt by prompt, and says who leads and how surely."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from dabexp.metrics.intervals import FEWEST_PROMPTS, Difference, holm, paired_difference, visible_gap
-from dabexp.reports.comparison import DRAWN, Column, Entry, Group
+from dabexp.reports.comparison import Column, Entry, Group
 from dabexp.reports.phrases import listed, number
 
 MOST_NAMED = 5
@@ -54,7 +55,8 @@ class Paired:
 def pair(group: Group, method: str | None, asked: Collection[str] = ()) -> Paired | None:
     """By default, with the method that asks to be the reference. A table without it is compared with its first."""
     method = method or next((entry.method for entry in group.entries if entry.listing.get("is_reference")), "")
-    reference = _standard_row(group, method) or _standard_row(group, group.entries[0].method)
+    rows = (standard_row(group, {"method.name": name}) for name in (method, group.entries[0].method))
+    reference = next(filter(None, rows), None)
     if reference is None:
         return None
     judged = group.controls[1:2] if group.control and group.control.rated else []
@@ -73,9 +75,12 @@ def pair(group: Group, method: str | None, asked: Collection[str] = ()) -> Paire
     return Paired(reference, leader, columns, differences) if differences else None
 
 
-def _standard_row(group: Group, method: str) -> Entry | None:
-    """The row that an ablation's others each depart from. In a sweep, where none is, the default or the middle one."""
-    rows = [entry for entry in group.entries if entry.method == method and entry.estimates]
+def standard_row(group: Group, settings: Mapping[str, Any]) -> Entry | None:
+    """Of the scored rows with these settings, the one that an ablation's others each depart from.
+
+    In a sweep, where none is, it is the default or the middle one.
+    """
+    rows = [entry for entry in group.entries if entry.estimates and settings.items() <= entry.flat.items()]
     counts = Counter((key, repr(entry.flat.get(key))) for entry in rows for key in group.varying)
     likeness = {entry: sum(counts[key, repr(entry.flat.get(key))] for key in group.varying) for entry in rows}
     rows = _highest({entry: -len(entry.runs[0].info.get("changed", [])) for entry in _highest(likeness)})
@@ -99,7 +104,7 @@ def verdict(group: Group, paired: Paired | None) -> list[str]:
     lead += [paired.unseen(leader, close, control)] if close else []
     if control.kind.independent and control.field in group.judged_by_constraint:
         lead.append("That score's judge is also what the methods steer by.")
-    cost = " ".join([*_cheaper(group, leader, close), *_against_reference(group, paired, leader)])
+    cost = " ".join(_against_reference(group, paired, leader))
     return [" ".join(lead), cost] if cost else [" ".join(lead)]
 
 
@@ -123,16 +128,6 @@ def _sureness(group: Group, leader: Entry, tested: Sequence[Entry], close: Seque
     ahead = [entry for entry in tested if entry not in close]
     beaten = names_of(group, ahead) if len(ahead) <= 3 else f"{'the other ' * whole}{len(ahead)} rows"
     return f"{subject} cannot be told apart from {names_of(group, close)}, and is clearly ahead of {beaten}."
-
-
-def _cheaper(group: Group, leader: Entry, close: Sequence[Entry]) -> Iterator[str]:
-    unit, work = group.work
-    costs = {entry: cost for entry in [leader, *close] if (cost := work(entry))}
-    if leader in costs and round(costs[cheapest := min(costs, key=costs.__getitem__)]) < round(costs[leader]):
-        yield (
-            f"Of the rows that cannot be told apart from the leader, {group.name(cheapest)} costs least: "
-            f"{costs[cheapest]:,.0f} {unit.replace(DRAWN, DRAWN.lower())} for a text, against {costs[leader]:,.0f}."
-        )
 
 
 def _against_reference(group: Group, paired: Paired, leader: Entry) -> Iterator[str]:

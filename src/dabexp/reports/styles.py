@@ -17,6 +17,22 @@ from dabexp.reports.runs import StoredRun
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#000000", "#cc79a7", "#e69f00", "#56b4e9")  # Okabe and Ito's
 _SHAPES = "os^Dv<>p"
 
+# Settings under which a method does something else than its listing says, each with what to say instead.
+_VARIANTS: list[tuple[Row, Row]] = [
+    (
+        {"method.name": "ask_again", "method.steps": 1},
+        {"title": "Model alone", "about": "The model reads the rules and replies once, freely. Nothing enforces them."},
+    ),
+    (
+        {"method.name": "sample", "method.masked": True},
+        {"title": "Masked sampling", "about": "The model draws among the likeliest tokens that the rules allow."},
+    ),
+    (
+        {"method.name": "dab", "method.proposal": "uniform"},
+        {"about": "DAB without its gradient: it decodes again and again, pulled to tokens that are drawn at random."},
+    ),
+]
+
 
 @dataclass(frozen=True)
 class Style:
@@ -43,6 +59,14 @@ def styles_of(listings: Mapping[str, Row]) -> dict[str, Style]:
             choices = [*stated, *(Style(colour, choice.marker, hollow=True) for choice in choices), *choices]
         styles[method] = next((choice for choice in choices if choice not in styles.values()), choices[0])
     return styles
+
+
+def variant_of(settings: Row) -> Row:
+    """What a row's settings, by dotted key, change in its method's listing. `implied` are those that its title says."""
+    for wanted, changes in _VARIANTS:
+        if wanted.items() <= settings.items():
+            return changes | {"implied": list(wanted) if "title" in changes else []}
+    return {}
 
 
 def listings_of(runs: Sequence[StoredRun]) -> dict[str, Row]:

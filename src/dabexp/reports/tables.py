@@ -187,7 +187,8 @@ def results_table(
         len(labels),
         [*_remarks(group, typed), *notes(group, columns, name)],
         group.description,
-        f"Bold marks a column's best score. {listed([*group.costs, *['seconds'] * about.seconds])} are for one text.",
+        "Bold marks a column's best score. " * any(best.values())
+        + f"{listed([*group.costs, *['seconds'] * about.seconds])} are for one text.",
         [*map(Measure.of, columns), *others],
         group.ranked,
         [*conditions(group, columns), *about.notes],

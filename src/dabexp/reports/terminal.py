@@ -78,9 +78,12 @@ def _print_metrics(group: Group) -> None:
         value = entry.estimates.get(column.field)
         cell = tables.number_cell(value, column.kind.digits)
         mean = cell.text + tables.STALE * entry.is_stale(column)
-        rows.append(list(map(tables.Cell, (column.name, mean, cell.interval, str(value.n if value else "")))))
+        rows.append([column.name, mean, cell.interval, str(value.n if value else "")])
     title = f"{entry.method} on {group.title}; samples per prompt: {entry.samples}"
     columns = tables.chosen(group)
     remarks = [*tables.conditions(group, columns), *tables.notes(group, columns, group.label)]
     if rows:
-        print_table(tables.Table(title, ["Metric", "Mean", "95% interval", "n"], rows, notes=remarks))
+        header = ["Metric", "Mean", "95% interval", "n"]
+        filled = [at for at in range(len(header)) if any(row[at] for row in rows)]  # one prompt gives no interval
+        cells = [[tables.Cell(row[at]) for at in filled] for row in rows]
+        print_table(tables.Table(title, [header[at] for at in filled], cells, notes=remarks))
