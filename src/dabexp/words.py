@@ -11,6 +11,7 @@ from dabexp.errors import require, require_choice
 
 _APOSTROPHES = str.maketrans("\u2019\u02bc", "''")
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+NEEDS_SPACE = regex.compile(rf"(?![{UNSPACED}])\w")  # a word that is set off from the one before
 _WORD = regex.compile(rf"[{UNSPACED}]\p{{M}}*|[^{UNSPACED}]+")
 _INVISIBLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
 # Particles, prepositions and articles. The word that changes stands before the first, or is a verb such as "take".

@@ -15,6 +15,7 @@ from dabexp.constraints.settings import Settings
 from dabexp.constraints.unit_rule import UnitRule
 from dabexp.engine import Chain, Engine
 from dabexp.errors import require, require_choice
+from dabexp.words import NEEDS_SPACE
 
 _CLOSERS = {"lines": "\n", "bullets": "\n", "paragraphs": "\n\n"}
 
@@ -116,7 +117,7 @@ class _InUnit(Matcher):
     content: str | None  # of the span. None while it is no unit
     inner: Matcher  # it has read `content`
 
-    def advance(self, text: str) -> Matcher | None:
+    def advance(self, text: str) -> "_InUnit | None":
         *finished, last = spans.split(self.starts.unit, self.span + text, self.starts.language)
         current: _InUnit | None = self
         for span in finished:
@@ -167,7 +168,12 @@ class _InUnit(Matcher):
     def suggestions(self) -> tuple[str, ...]:
         following = self.starts.of_unit(self.index + 1).suggestions if self.content is not None else ()
         closer = _CLOSERS.get(self.starts.unit, "") if self.content else ""
-        return tuple(filter(None, dict.fromkeys([*self.inner.suggestions, *following, closer])))
+        return tuple(filter(None, dict.fromkeys([*self.inner.suggestions, *map(self._set_off, following), closer])))
+
+    def _set_off(self, opening: str) -> str:
+        """The next unit's opening, with the space that keeps it out of this unit. Empty if a space is not enough."""
+        text = f" {opening}" if self.span[-1:].strip() and NEEDS_SPACE.match(opening) else opening
+        return text if (after := self.advance(text)) and after.index > self.index else ""
 
     def backtrack(self, refused: str) -> Backtrack:
         if not refused and self._units_missing:

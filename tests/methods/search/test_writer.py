@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections import Counter
 from os.path import commonprefix
 
@@ -167,6 +168,28 @@ def test_junk_that_the_model_drifts_into_is_taken_back(model, liking, junk):
     reply = write(model, c.count("words", 6, 100), max_tokens=400)
     assert reply.satisfied and reply.finish_reason == "stop" and reply.text.startswith(sound)
     assert "word" not in reply.text and reply.text.count("Their") <= 2 and len(reply.text) - len(reply.text.strip()) < 4
+
+
+@pytest.mark.parametrize(
+    ("rule", "liked"),
+    [
+        (c.each("word", [None, None, c.choice(["star"])]), {"We saw a star.": 1, "We sawstar star.": 1e-3}),
+        (
+            c.each("sentence", [None, c.starts_with("So")]),
+            {"We went. It rained.": 1, "We went.So it is. So be it.": 1e-3},
+        ),
+    ],
+)
+def test_the_opening_of_a_unit_is_not_glued_to_the_unit_before(model, liking, rule, liked):
+    liking(liked)
+    reply = write(model, rule)
+    assert reply.satisfied and not re.search(r"\S(star|So)", reply.text), reply.text
+
+
+def test_a_word_comes_three_times_in_a_row_only_in_the_models_own_text(model, liking):
+    liking({"We went on, on, on, on.": 1, "They went on, on, on, on.": 1e-3})
+    assert write(model, c.forbid(["rain"])).text == "We went on, on, on, on."
+    assert write(model, c.forbid(["We"])).text == "They went on, on."
 
 
 def test_a_sentence_is_not_said_twice_in_a_line_but_a_chorus_may_be(model, liking):

@@ -7,10 +7,11 @@ import regex
 
 from dabexp import spans
 from dabexp.constraints.matcher import AllOf
-from dabexp.methods.search.failures import NEEDS_SPACE, Failure, Place
+from dabexp.methods.search.failures import Failure, Place
 from dabexp.methods.search.hypothesis import Hypothesis
 from dabexp.methods.search.queries import Asks
 from dabexp.methods.search.repairs import Insertion, Repair, Repairer, named_terms
+from dabexp.words import NEEDS_SPACE
 
 _CUT_FACTOR = 2.5  # a full stop that the model did not want reads worse than a word that it did not want
 _LAST_WORDS, _LAST_WORD_CHOICES = 8, 24  # places at which another last word is looked for, and the words tried there

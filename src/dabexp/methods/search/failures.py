@@ -3,14 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import regex
-
 from dabexp import spans
 from dabexp.constraints.matcher import Backtrack
 from dabexp.methods.search.hypothesis import Hypothesis, is_sentence_break
-from dabexp.words import UNSPACED
-
-NEEDS_SPACE = regex.compile(rf"(?![{UNSPACED}])\w")
+from dabexp.words import NEEDS_SPACE
 
 
 @dataclass(frozen=True)

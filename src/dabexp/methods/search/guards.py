@@ -17,6 +17,8 @@ _COUNTING = regex.compile(
 _LOOP = 32
 # Padding says things again, so once a text was made to go on, this many for the second time are a loop.
 _PADDED_LOOP = 24
+# So is one word three times in a row, once a rule has overridden the model. Its own "Ho, ho, ho" is none.
+_STUTTER, _STUTTER_CHARACTERS = regex.compile(r"(?i)\b(\p{L}+),? \1(,? \1)\Z"), 64
 # A sentence of some length is a loop at its second time in one line. A chorus has lines of its own.
 _LAST_SENTENCE = regex.compile(r"(?r)[^\p{Sentence_Terminal}\n]{24,}\p{Sentence_Terminal}\Z")
 _BROKEN_OFF = regex.compile(r"[^\n]*[,:;]")
@@ -75,6 +77,8 @@ class Guards:
             sentence = found[0].strip()
             if text.rpartition("\n")[2].count(sentence) > 1 and sentence.casefold() not in self._prompt:
                 return len(found[0])
+        if hypothesis.forced and (found := _STUTTER.search(text, max(len(text) - _STUTTER_CHARACTERS, 0))):
+            return None if found[0].casefold() in self._prompt else len(found[2])
         size, times = (_PADDED_LOOP, 2) if hypothesis.is_padded else (_LOOP, 3)
         tail = text[-size:].casefold()
         is_loop = len(tail) == size and text.casefold().count(tail) >= times and any(map(str.isalpha, tail))
