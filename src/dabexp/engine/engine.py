@@ -45,7 +45,7 @@ class Engine:
         self.server = lm.checkpoint.server if isinstance(lm.checkpoint, Served) else None
         wanted = not self.server and (cache in ("static", "graph") or (cache == "auto" and lm.device.type == "cuda"))
         self.static = wanted and fits_static_cache(lm) and self.cached
-        self.graph = self.static and cache != "static" and fits_graph(lm)
+        self.graph = self.static and cache == "graph" and fits_graph(lm)
         if wanted and cache != "auto" and not (self.graph if cache == "graph" else self.static):
             instead = "static" if self.static else "tree"
             warn(f"cache={cache} does not serve {lm.checkpoint.name}. It runs as under cache={instead}.")
