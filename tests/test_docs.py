@@ -9,12 +9,14 @@ import ast
 import inspect
 import json
 import re
+import runpy
 import shlex
 import shutil
 from contextlib import ExitStack
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, get_args, get_type_hints
+from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
@@ -117,6 +119,17 @@ def test_the_readme_leads_to_every_page():
 def test_the_guides_method_is_the_example():
     shown = {block.file: block.text for block in blocks_of("docs/guide.md") if block.file}
     assert shown == {name: (ROOT / "docs/example" / name).read_text() for name in ("rerank.py", "method/rerank.yaml")}
+
+
+@pytest.mark.slow
+def test_the_readmes_picture_shows_what_its_command_prints():
+    def words(picture):  # rich's layout may change with its version
+        return "".join(ElementTree.fromstring(picture).findall("{*}g")[-1].itertext()).split()
+
+    script = runpy.run_path(str(ROOT / "scripts/draw_chain.py"))
+    assert ["dabexp", *script["RUN"]] in commands_of("README.md")
+    drawn = words(script["draw"]())
+    assert "kept" in drawn and drawn == words(script["PICTURE"].read_text("utf-8")), "Run scripts/draw_chain.py."
 
 
 def signature_of(call, unlisted=()):
