@@ -116,6 +116,11 @@ def test_the_readme_leads_to_every_page():
     assert set(re.findall(r"\(([\w/]+\.md)", (ROOT / "README.md").read_text("utf-8"))) >= set(PAGES[1:])
 
 
+def test_the_readmes_verdict_is_the_one_that_the_reproduction_computes():
+    computed = re.search(r"(?m)^\*\*(.*)\*\*$", (ROOT / "docs/reproduction.md").read_text("utf-8"))[1]
+    assert re.findall(r"(?m)^> (.*)", (ROOT / "README.md").read_text("utf-8")) == [computed]
+
+
 def test_the_guides_method_is_the_example():
     shown = {block.file: block.text for block in blocks_of("docs/guide.md") if block.file}
     assert shown == {name: (ROOT / "docs/example" / name).read_text() for name in ("rerank.py", "method/rerank.yaml")}
