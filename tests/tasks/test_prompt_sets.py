@@ -22,6 +22,7 @@ SIZES = {
     "leading": 30,
     "leading_tuning": 30,
     "everyday_dev": 200,
+    "second_test": 60,
     "everyday_test": 100,
     "extraction_dev": 30,
     "extraction_test": 100,

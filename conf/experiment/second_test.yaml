@@ -1,0 +1,15 @@
+# @package _global_
+# `search` and a strong rival on a second set of test prompts. These too are for one run, after all tuning.
+table: second_test
+about:
+  title: Search on fresh prompts
+  question: How does search do on prompts that it had never met?
+  seconds: false
+  notes:
+    - These prompts were written before search was tuned, and each method ran on them once.
+task:
+  prompt_set: second_test
+  samples: 1
+grids:
+  - task=sentiment task.target=negative method=search,best_of_n task.cue=true,null
+  - task=keywords method=search,beam task.cue=true,null
