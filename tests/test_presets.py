@@ -79,9 +79,7 @@ def test_the_presets_are_what_one_budget_of_tuning_chose(study):
     is_stated = (study["task"], study["method"]) == ("sentiment", "dab")
     stated = shipped("experiment")["sentiment"]["grids"][-1].split()[2:] if is_stated else []
     settings = configure([task, method, *stated]).method
-    # search was tuned at version 2, which also had a beam.
-    chosen = {key: value for key, value in study["chosen"].items() if (study["method"], key) != ("search", "width")}
-    assert chosen.items() <= settings.items()
+    assert study["chosen"].items() <= settings.items()
 
 
 def test_the_plain_function_needs_neither_hydra_nor_torch():

@@ -1,24 +1,26 @@
 # @package _global_
-# `search` with one part taken out at a time, on the tuning prompts.
+# `search` on a base model, with one part taken out at a time. Tuning used other prompts.
 defaults:
   - override /method: search
 
 table: search_ablations
 about:
   title: The parts of search
-  question: What does each part of search add?
+  question: What does each part of search add to a base model's texts?
   seconds: false
 task:
-  prompt_set: tuning
-  target: negative
-  max_prompts: 30
-  samples: 2
-precision: fp32
+  prompt_set: extended
+  max_prompts: 60
+  samples: 1
 metrics:
-  precision: fp32
   names: [usable, on_target, sound]
 grids:
-  - method.steps=4,1
-  - task.cue=null
-  - method.weight=0.0
-  - method.min_p=0.0
+  - task.target=negative task.cue=null method.steps=8,1
+  - task.target=negative task.cue=null method.weight=0.0
+  - task.target=negative task.cue=null method.retry_factor=1.0
+  - task.target=negative task.cue=null method.min_p=0.0
+  - task.target=negative task.cue=null method.temperature=0.6
+  - task.target=negative task.cue=true method.without=[],[guards]
+  - task=keywords task.cue=null method.without=[],[term]
+  - task=keywords task.cue=null method.patience=0 method.steps=1
+  - task=keywords task.cue=null method.temperature=0.6
