@@ -10,6 +10,8 @@ about:
 task:
   prompt_set: second_test
   samples: 1
+metrics:
+  names: [usable, on_target, sound, distinct_2_across]
 grids:
   - task=sentiment task.target=negative method=search,best_of_n task.cue=true,null
   - task=keywords method=search,beam task.cue=true,null
