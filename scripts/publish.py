@@ -2,7 +2,7 @@
 
     python scripts/publish.py add results sentiment keywords   # those tables' runs; with no names, every table's
     python scripts/publish.py drop frontier
-    python scripts/publish.py verdict   # copies the verdict into docs/reproduction.md; `make tables` ends with this
+    python scripts/publish.py verdict   # copies the verdict into docs/reproduction.md and the README, for `make tables`
 
 A run that is added again replaces its older self. The same runs always give the same archive.
 
@@ -40,6 +40,7 @@ from dabexp.tasks import TaskConfig, suites
 
 PUBLISHED = Path(__file__).parents[1] / "results/published" / ARCHIVE
 REPRODUCTION = Path(__file__).parents[1] / "docs/reproduction.md"
+README = Path(__file__).parents[1] / "README.md"
 END_OF_VERDICT = "<!-- `make tables` writes everything above this line. -->"
 
 # All that is published of a reply to a suite's prompt. Its tokens are left out too, as they may spell the prompt.
@@ -181,6 +182,14 @@ def with_verdict(page: str, verdict: str) -> str:
     return f"{linked}\n{page[page.index(END_OF_VERDICT) :]}"
 
 
+def with_summary(readme: str, verdict: str) -> str:
+    """The text of the README, with the verdict's bold line as its one quotation."""
+    summary = re.findall(r"(?m)^\*\*(.*)\*\*$", verdict)[0]
+    text, quotations = re.subn(r"(?m)^> .*", lambda _: f"> {summary}", readme)
+    require(quotations == 1, f"{README} must have one line that starts with >, for the verdict.")
+    return text
+
+
 def main(words: list[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--archive", type=Path, default=PUBLISHED)
@@ -194,7 +203,8 @@ def main(words: list[str]) -> None:
     if asked.action == "verdict":
         verdict = asked.archive.with_name(VERDICT)
         require(verdict.exists(), f"There is no {verdict}. Run make tables.")
-        files.replace(REPRODUCTION, with_verdict(REPRODUCTION.read_text("utf-8"), verdict.read_text("utf-8")))
+        for page, updated in ((REPRODUCTION, with_verdict), (README, with_summary)):
+            files.replace(page, updated(page.read_text("utf-8"), verdict.read_text("utf-8")))
         return
     with tempfile.TemporaryDirectory() as empty:
         root = unpacked(asked.archive) if asked.archive.exists() else Path(empty)

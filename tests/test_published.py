@@ -173,6 +173,16 @@ def test_it_holds_no_path_and_no_text_that_it_should_not(runs):
             assert not re.search(r': "?(/|~|\.\./)', path.read_text()), path
 
 
+def test_a_new_verdict_replaces_the_old_one_in_the_docs_and_leaves_their_prose():
+    verdict, rest = "# Title\n\n**It holds \\* 2.**\n\n![](plots/a.png)\n", f"{PUBLISH['END_OF_VERDICT']}\n\nProse.\n"
+    page = PUBLISH["with_verdict"](f"Old.\n{rest}", verdict)
+    assert page == verdict.replace("(plots", "(../results/published/plots") + f"\n{rest}"
+    assert PUBLISH["with_summary"]("Intro\n> Old.\nMore\n", verdict) == "Intro\n> It holds \\* 2.\nMore\n"
+    for name in ("with_verdict", "with_summary"):
+        with pytest.raises(UserError, match="line"):
+            PUBLISH[name]("No place for it.", verdict)
+
+
 def publish(archive, *words):
     """Returns the tables of each task in the archive, and all its text."""
     PUBLISH["main"](["--archive", str(archive), *map(str, words)])
