@@ -42,8 +42,12 @@ class Forbidden(Rule):
         self._patterns = [compiled(pattern) for pattern in self.patterns or ()]
 
     @cached_property
+    def _tidy_words(self) -> tuple[str, ...]:
+        return tidy_keywords(self.words) if self.words else ()
+
+    @cached_property
     def _forms(self) -> Term:
-        return tuple(form for word in (tidy_keywords(self.words) if self.words else ()) for form in forms_of(word))
+        return tuple(form for word in self._tidy_words for form in forms_of(word))
 
     def _found_in(self, chain: Chain, continuation: str) -> list[str]:
         """Words see the join with the prompt, so `continuation` has its leading space. Patterns see the text alone."""
@@ -69,7 +73,7 @@ class Forbidden(Rule):
 
     def statement(self, prompt: str, keywords: Sequence[str]) -> str:
         """A long list would crowd out the request, and a small model cannot read a pattern."""
-        words = tidy_keywords(self.words) if self.words else ()
+        words = self._tidy_words
         named = [_PATTERNS_IN_WORDS[pattern] for pattern in self.patterns or () if pattern in _PATTERNS_IN_WORDS]
         named += [quoted_list(words, "or")] if 0 < len(words) <= _MAX_STATED_BANS else []
         return f"Do not use {' or '.join(named)}." if named else ""

@@ -16,7 +16,7 @@ from dabexp.engine.language_model import LanguageModel
 from dabexp.engine.packed import multiplied_weights
 from dabexp.engine.prefixes import Prefix
 from dabexp.engine.server.dialects import IMPOSSIBLE, Likeliest
-from dabexp.engine.server.runs import TokenRun
+from dabexp.engine.server.runs import TokenRun, wait_for_tokens
 from dabexp.engine.server.sampling import SampleRequest, Sampling
 from dabexp.engine.weights import load_config, load_tokenizer, quiet_loading
 from dabexp.errors import UnsupportedError
@@ -93,7 +93,7 @@ class ServedModel(LanguageModel):
     def wait(self, runs: Sequence[TokenRun]) -> None:
         """Until one of them has something to take or is finished."""
         with self.server.waiting():
-            self.server.runs.wait_for_tokens(runs)
+            wait_for_tokens(runs)
 
     def _keep(self, prefix: Prefix, top: Likeliest) -> None:
         if prefix.cache:

@@ -35,7 +35,6 @@ class RunQueue:
         self._at_once = at_once
         self._runs: list[TokenRun] = []
         self._changed = threading.Condition()
-        self.arrivals = threading.Condition()  # guards what every run has received
 
     def add(self, run: "TokenRun") -> None:
         with self._changed:
@@ -64,9 +63,14 @@ class RunQueue:
         with self._changed:
             self._changed.wait_for(lambda: not _is_closing(self._runs, prefixes))
 
-    def wait_for_tokens(self, runs: Sequence["TokenRun"]) -> None:
-        with self.arrivals:
-            self.arrivals.wait_for(lambda: not runs or any(run.ready for run in runs))
+
+def wait_for_tokens(runs: Sequence["TokenRun"]) -> None:
+    """Only these runs wake the caller. With many callers, waking all for each token would cost more than the rules."""
+    arrival = threading.Event()
+    for run in runs:
+        run.on_arrival = arrival.set
+    if runs and not any(run.ready for run in runs):
+        arrival.wait()
 
 
 def _is_closing(runs: Sequence["TokenRun"], prefixes: Sequence[Prefix]) -> bool:
@@ -86,6 +90,8 @@ class TokenRun:
         self.prefix = prefix  # with the tokens that were taken. Holding it keeps all their nodes alive
         self._server, self._queue, self._request, self._keep = server, server.runs, request, keep
         self._banned, self._socket = frozenset(request.banned), StreamSocket()
+        self.on_arrival: Callable[[], None] = lambda: None  # of a token, or of the end
+        self._lock = threading.Lock()  # guards what has arrived
         self._arrived: deque[Sampled] = deque()
         self._ended = False
         self._error: Exception | None = None
@@ -104,12 +110,12 @@ class TokenRun:
     @property
     def finished(self) -> bool:
         """Whether `take` has given all that it ever will."""
-        with self._queue.arrivals:
+        with self._lock:
             return self.closed or (self._ended and not self._arrived and not self._error)
 
     def take(self) -> Sampled | None:
         """The next token, if it has arrived. After the last one before a failure, it raises that."""
-        with self._queue.arrivals:
+        with self._lock:
             if self.closed or not (self._arrived or self._error):
                 return None
             if self._error and not self._arrived:
@@ -144,9 +150,9 @@ class TokenRun:
         except Exception as raised:  # `take` raises it in the caller's thread
             error = ServerError(str(raised)) if isinstance(raised, UserError) else raised
         self._queue.remove(self)
-        with self._queue.arrivals:
+        with self._lock:
             self._ended, self._error = True, error
-            self._queue.arrivals.notify_all()
+        self.on_arrival()
 
     @contextmanager
     def _on_slot(self) -> Iterator[None]:
@@ -193,9 +199,9 @@ class TokenRun:
                     self._request = replace(self._request.after([]), banned=(sampled.token, *others))
                     return False
                 tokens.append(sampled.token)
-                with self._queue.arrivals:
+                with self._lock:
                     self._arrived.append(sampled)
-                    self._queue.arrivals.notify_all()
+                self.on_arrival()
         if not tokens:
             raise TransientError("broke off before its first token")
         return False
