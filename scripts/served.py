@@ -110,9 +110,10 @@ def in_front_of(url: str, name: str) -> dict[str, dict[str, float]]:
         _serving(name, "--url", far) as (delayed, _),
     ):
         sides = {"bans": near, "one_ban": replace(near, extra_body=ONE_BAN)}
+        far_sides = {f"delayed_{side}": replace(endpoint, url=delayed.url) for side, endpoint in sides.items()}
         for endpoint in (plain, delayed, *sides.values()):  # the first call is not timed
             _CLIENT.post(endpoint.route, json=endpoint.body("Hi", 0) | {"max_tokens": 2}).raise_for_status()
-        alone = _compared(plain, sides | {"delayed_bans": delayed}, [[story] for story in STORIES])
+        alone = _compared(plain, sides | far_sides, [[story] for story in STORIES])
         together = _compared(plain, sides, [STORIES] * RUNS)
     return {f"{side}_1": alone[side] for side in alone} | {f"{side}_16": together[side] for side in together}
 
