@@ -29,8 +29,9 @@ from serving import serving
 
 import dabexp
 from dabexp import constraints as c
-from dabexp.checkpoints import BUNDLED
+from dabexp.checkpoints import BUNDLED, locate
 from dabexp.cli import SUBCOMMANDS, grids
+from dabexp.methods.common.steers import Steers
 
 ROOT = Path(__file__).parent.parent
 MANUAL = sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))
@@ -209,7 +210,7 @@ def make_easy(model, tokenizer):
 
 @pytest.fixture(scope="module")
 def stand_ins(tmp_path_factory):
-    """A folder for each Hub id, and for each bundled classifier. They have room for a whole reply."""
+    """A folder for each Hub id, each bundled classifier, and a steer. They have room for a whole reply."""
     root, (bpe, roberta, _) = tmp_path_factory.mktemp("stand_ins"), tiny.tokenizers()
     plain, roberta.model_max_length = tiny.tokenizers()[0], 512
     plain.chat_template = None
@@ -234,6 +235,9 @@ def stand_ins(tmp_path_factory):
             make_easy(made, tokenizer)
             made.save_pretrained(root / owner / name)
             tokenizer.save_pretrained(root / owner / name)
+    (steer := root / "bundled/sentiment_steer_cased").mkdir()
+    gpt2 = locate(str(root / "openai-community/gpt2"))
+    Steers(*torch.randn(2, 2, decoder["n_embd"], 4)).save(steer, gpt2, ["negative", "positive"])
     return root
 
 
@@ -258,8 +262,8 @@ def reader(page, cli, stand_ins, monkeypatch, forbid, extend_preset):
     monkeypatch.setattr("dabexp.generation.request.REPLY_LENGTH", 128)
     monkeypatch.setattr("dabexp.checkpoints.BUNDLED", stand_ins / "bundled")
     extend_preset("search", {}, steps=1, patience=0, max_drop=None)
-    extend_preset("dab", {}, steps=1)
-    extend_preset("bolt", {}, steps=1)
+    for method in ("dab", "bolt", "cold", "mucola"):
+        extend_preset(method, {}, steps=1)
     for owner in OWNERS:
         Path(owner).symlink_to(stand_ins / owner)
     for folder in ("docs/example", "results/readings"):

@@ -69,5 +69,5 @@ def _run(overrides: Sequence[str], options: Mapping[str, Any], config_dir: str |
         warn(warning)
     folder = tracked(config, lambda: run_job(job))
     if misses(rows := folder.generations()):
-        say(miss_line(rows, [job.settings["constraint"]]))
+        say(miss_line(rows, [job.settings["constraint"]], hasattr(job.method, "steps")))
     return Result(folder.path, *map(pd.DataFrame, (rows, folder.scores(), folder.metrics())))

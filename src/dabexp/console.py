@@ -117,13 +117,13 @@ def misses(rows: Sequence[Mapping[str, Any]]) -> int:
     return sum(row.get("satisfied") is False for row in rows)
 
 
-def miss_line(rows: Sequence[Mapping[str, Any]], constraints: Sequence[Mapping[str, Any]] = ()) -> str:
-    """`constraints` are settings, as a run stores them."""
+def miss_line(rows: Sequence[Mapping[str, Any]], constraints: Sequence[Mapping[str, Any]], has_steps: bool) -> str:
+    """`constraints` are settings, as a run stores them. With none, it gives the count and no advice."""
     line = f"{misses(rows):,} of {len(rows):,} texts missed the constraint"
     parts = [part for constraint in constraints for part in _parts(constraint) if part.get("kind")]
     if not (parts and misses(rows)):
         return f"{line}."
-    tips = ["another method or more method.steps", "a greater length"]
+    tips = ["another method", *["more method.steps"] * has_steps, "a greater length"]
     if any(part.get("threshold") is not None and not part.get("between") for part in parts):
         tips.append("a lower threshold")
     return f"{line}, which asks for {' and '.join(dict.fromkeys(map(_demand, parts)))}. Try {', or '.join(tips)}."

@@ -200,7 +200,7 @@ class Model:
                 scorers = metrics_for(names, default_judges(task), task, request, engine.device)
             rows = [row for batch in row_batches(engine, request, request.units) for row in batch["samples"]]
             if misses(rows):
-                say(miss_line(rows, list(map(vars, request.constraint.leaves()))))
+                say(miss_line(rows, list(map(vars, request.constraint.leaves())), hasattr(request.method, "steps")))
             frame = pd.DataFrame(rows)
             for metric in scorers:
                 for name, values in compute(metric, texts_of(rows, request.units)).items():

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import pytest
 from joblib.externals.loky import get_reusable_executor
 from wandb.proto import wandb_internal_pb2
 
+from dabexp.checkpoints import Checkpoint
 from dabexp.cli.grids import expand
 from dabexp.cli.launchers import claim_seat
 from dabexp.engine import language_model
@@ -74,10 +76,35 @@ def test_a_dry_run_lists_what_is_done_and_does_nothing(cli, small, forbid, tmp_p
     cli(*small, "method=sample", "shard=0/2")
     forbid("dabexp.experiment.run.run_job")
     code, out, _ = cli("-m", *small, "method=greedy,sample,dab", "dry_run=true")
-    rows = {line.split()[0]: " ".join(line.split()[2:-1]) for line in out.splitlines() if line.startswith("method=")}
+    lines = re.findall(r"(?m)^(method=\w+).* [0-9a-f]{12} (.*)", out)
+    rows = {name: " ".join(after_id.split()[:-1]) for name, after_id in lines}
     assert code == 0 and "minutes" in out
     assert rows == {"method=greedy": "done 0 0", "method=sample": "partly done 6 36", "method=dab": "new 12 720"}
     assert not (tmp_path / "results/runs/sentiment/dab").exists()
+
+
+def test_a_dry_run_names_the_model_that_writes_and_the_others_that_download(cli, small, models, monkeypatch):
+    judge = Checkpoint("someone/judge", "someone/judge", "0", local=False)
+    adapter = Checkpoint("bundled:cola", "cola", "1", local=True, base=judge)
+    monkeypatch.setattr("dabexp.methods.controls.Greedy.checkpoints", lambda self: [adapter])
+    out = " ".join(cli(*small, "method=greedy", "dry_run=true")[1].split())
+    assert "written by gpt2. Steering and scoring also need someone/judge." in out
+
+
+def test_a_miss_gets_advice_that_fits_its_method_and_in_a_sweep_only_a_count(cli, small):
+    words = [*small, "metrics=none", "constraint.threshold=99"]
+    assert "Try another method, or a greater length" in cli(*words, "method=greedy")[1]
+    assert "or more method.steps" in cli(*words, "method=best_of_n", "method.steps=1")[1]
+    swept = cli("-m", *words, "method=greedy,best_of_n", "method.steps=1")[1]
+    assert swept.count("texts missed the constraint.") == 2 and "Try" not in swept
+
+
+@pytest.mark.parametrize(("name", "is_warned"), [("gpt2", True), ("gpt2-large", False)])
+def test_the_papers_profile_warns_on_a_model_that_is_not_the_papers(cli, small, models, monkeypatch, name, is_warned):
+    on_hub = Checkpoint(f"openai-community/{name}", models.gpt2, "0", local=False)
+    monkeypatch.setattr("dabexp.experiment.job.located", lambda config: on_hub)
+    assert ("gibberish" in cli(*small, "profile=paper", "dry_run=true")[2]) == is_warned
+    assert "gibberish" not in cli(*small, "dry_run=true")[2]
 
 
 def test_an_experiment_sweeps_and_the_command_line_narrows_it(cli, small):

@@ -170,7 +170,7 @@ def test_every_instruction_fills_in_the_prompt(model, name):
 def test_a_miss_names_the_rule_and_what_to_try(model, models, caplog, cli, small):
     table(model, TEXTS, c.classifier(models.roberta, 1, threshold=99) & c.keywords(["mass"]))
     said = "texts missed the constraint, which asks for a score of 99 or more from .*roberta"
-    assert re.search(f"2 of 2 {said} and one of the keywords. Try .*steps.*a lower threshold", caplog.text)
+    assert re.search(f"2 of 2 {said} and one of the keywords. Try another method.*a lower threshold", caplog.text)
     assert re.search(f"{said}. Try", cli(*small, "method=greedy", "constraint.threshold=99", "metrics=none")[1])
 
 

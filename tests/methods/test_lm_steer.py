@@ -6,10 +6,11 @@ from safetensors.torch import load_file
 from tiny import CPU, chains_for, engine_for, reference_lm
 
 import dabexp
+from dabexp.checkpoints import Checkpoint
 from dabexp.experiment.config.training import RecipeConfig
 from dabexp.experiment.train import steer as training
 from dabexp.experiment.train.data import Example
-from dabexp.methods.common.steers import SCALE, Steers
+from dabexp.methods.common.steers import SCALE, Steers, stored_steer
 
 WORDS = {"negative": "bad road server", "positive": "good star book"}
 
@@ -114,3 +115,9 @@ def test_keywords_are_refused_with_the_reason_and_a_sweep_goes_on(cli, small):
     assert code == 1 and "cannot ask for given words" in err
     code, _, err = cli("-m", *keywords, "method=lm_steer,greedy")
     assert code == 0 and "Skipping method=lm_steer" in err
+
+
+def test_a_steer_for_another_model_is_refused_with_the_bundled_ones_that_fit():
+    small = Checkpoint("openai-community/gpt2", "openai-community/gpt2", "0", local=False)
+    with pytest.raises(dabexp.UserError, match="for it: bundled:detoxification_steer, bundled:sentiment_steer, "):
+        stored_steer("bundled:sentiment_steer_large", small, 768)

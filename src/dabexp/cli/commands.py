@@ -76,7 +76,8 @@ def present(folders: Mapping[Path, str], config: schema.CommonConfig) -> None:
     for run in runs:
         if (rows := run.folder.generations()) and "satisfied" in rows[0]:
             name = f"{run.folder.path.parent.name} {run.folder.path.name}: " if len(runs) > 1 else ""
-            out.print(name + visible(miss_line(rows, [run.settings.get("constraint") or {}])), soft_wrap=True)
+            advised = [run.settings.get("constraint") or {}] if len(runs) == 1 else []  # a sweep would repeat it
+            out.print(name + visible(miss_line(rows, advised, "method.steps" in run.flat)), soft_wrap=True)
     try:
         if config.report:
             _print_paths(build_report(schema.ReportConfig(config.results_dir))[0])

@@ -1,4 +1,4 @@
-"""`dry_run=true`: the jobs, what is left of each, and a rough cost."""
+"""`dry_run=true`: the jobs, what is left of each, a rough cost, and the models that they need."""
 
 from collections.abc import Sequence
 
@@ -8,6 +8,7 @@ from dabexp.engine.weights import load_config
 from dabexp.experiment.job import Job, classifiers
 from dabexp.experiment.score import missing_metrics
 from dabexp.experiment.store.parts import missing_units
+from dabexp.reports.phrases import listed
 from dabexp.reports.tables import Cell, Table
 from dabexp.reports.terminal import print_table
 
@@ -36,7 +37,15 @@ def print_plan(jobs: Sequence[tuple[str, Job]]) -> None:
         "from the models' sizes. Shared prefixes and early stops make it less; loading and scoring add to it."
     )
     header = ["Job", "Id", "State", "Samples left", "LM tokens", "Minutes"]
-    print_table(Table(f"{len(jobs)} jobs", header, rows, 3, [note]))
+    print_table(Table(f"{len(jobs)} jobs", header, rows, 3, [note, _models([job for _, job in jobs])]))
+
+
+def _models(jobs: Sequence[Job]) -> str:
+    writers = dict.fromkeys(job.vocabulary.checkpoint.name for job in jobs)
+    loaded = (checkpoint.base or checkpoint for job in jobs for checkpoint in job.checkpoints)
+    others = dict.fromkeys(model.name for model in loaded if not model.local and model.name not in writers)
+    downloads = f" Steering and scoring also need {listed(others)}." if others else ""
+    return f"The texts are written by {listed(writers)}.{downloads} A model of the Hub downloads at its first use."
 
 
 def _weights(checkpoint: Checkpoint, head: bool) -> int:

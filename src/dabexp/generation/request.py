@@ -251,6 +251,12 @@ class Request:
             )
         if empty := [unit for unit in self.units if not unit.prompt.strip() and not self.preamble]:
             found.append(f"{empty[0].where} is an empty prompt ({len({unit.prompt_index for unit in empty})} in all).")
+        model = self.vocabulary.checkpoint  # a folder's name does not tell which model it holds
+        if self.method.logit_scale == "paper" and not model.local and not model.name.endswith("gpt2-large"):
+            found.append(
+                f"The paper's logit scale was made for GPT-2 large, and can write gibberish on {model.name}. "
+                "For another model, use profile=default."
+            )
         return found
 
 

@@ -9,11 +9,11 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from dabexp.checkpoints import Checkpoint, locate, read_json
+from dabexp.checkpoints import BUNDLED, BUNDLED_PREFIX, Checkpoint, locate, read_json
 from dabexp.constraints import Capability, Constraint
 from dabexp.engine.vocabulary import Vocabulary
 from dabexp.engine.weights import load_config, require_whole_weights
-from dabexp.errors import UnsupportedError, require
+from dabexp.errors import UnsupportedError, UserError, require
 from dabexp.methods.base import Fit, Method, Trained, Trainer
 from dabexp.methods.common.samplers import check_sampling
 
@@ -57,12 +57,21 @@ def stored_steer(name: str, model: Checkpoint, width: int, weights_file: str = W
     require_whole_weights(found)
     config = read_json(folder / "config.json")
     require(config["format"] <= FORMAT, f"The steer {name} has format {config['format']}. Upgrade dabexp to read it.")
-    same_name = config["model"].rpartition("/")[2] == model.name.rpartition("/")[2]
-    require(
-        (same_name and config["width"] == width) or config["revision"] == model.fingerprint,
-        f"The steer {name} was trained for {config['model']}, not {model.name}. With method.steer=null one is trained.",
-    )
+    if not _fits(config, model, width):
+        folders = sorted(path.parent for path in BUNDLED.glob(f"*/{weights_file}"))
+        fitting = [path for path in folders if _fits(read_json(path / "config.json"), model, width)]
+        bundled = [BUNDLED_PREFIX + path.name for path in fitting]
+        offer = f" These are bundled for it: {', '.join(bundled)}." if bundled else ""
+        raise UserError(
+            f"The steer {name} was trained for {config['model']}, not {model.name}.{offer} "
+            "With method.steer=null one is trained."
+        )
     return Trained(found.name, found.fingerprint, config["labels"], lambda device: folder)
+
+
+def _fits(config: dict[str, Any], model: Checkpoint, width: int) -> bool:
+    same_name = config["model"].rpartition("/")[2] == model.name.rpartition("/")[2]
+    return bool((same_name and config["width"] == width) or config["revision"] == model.fingerprint)
 
 
 @dataclass(kw_only=True)
