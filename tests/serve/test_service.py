@@ -9,9 +9,12 @@ from types import SimpleNamespace
 
 import openai
 import pytest
+import torch
 from servers import StandIn
 from serving import serving
 
+from dabexp.engine import Engine
+from dabexp.engine.prefix_tree import PrefixTree
 from dabexp.serve import turns
 from dabexp.serve.service import Service
 
@@ -139,3 +142,28 @@ def test_a_request_that_waits_for_the_engine_holds_up_no_other(name, chat, conne
 
         engine.fault = ask_meanwhile
         assert create(**chat).choices == second[0].choices
+
+
+@pytest.mark.parametrize("has_classifier", [False, True])
+def test_only_models_work_on_several_cores(name, chat, connect, models, monkeypatch, has_classifier):
+    cores = {}
+
+    def record(owner, method):
+        plain = getattr(owner, method)
+
+        def recording(*arguments):
+            cores[owner] = torch.get_num_threads()
+            return plain(*arguments)
+
+        monkeypatch.setattr(owner, method, recording)
+
+    record(PrefixTree, "predict")
+    record(Engine, "predict")
+    flags, before = ("--classifier", models.roberta, "positive") * has_classifier, torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        with serving("--model", name, *flags) as url:
+            connect(url).chat.completions.create(**chat)
+    finally:
+        torch.set_num_threads(before)
+    assert cores == {PrefixTree: 2, Engine: 2 if has_classifier else 1}

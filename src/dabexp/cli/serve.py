@@ -68,11 +68,12 @@ def prepared(arguments: Namespace) -> Iterator[tuple[Any, socket.socket]]:
 
 def _language_model(arguments: Namespace) -> "LanguageModel":
     from dabexp.model import Model
+    from dabexp.serve.threads import on_short_lived_thread
 
     loading = arguments.model, arguments.device, arguments.precision
     if arguments.url:
         model = Model.connect(arguments.url, *loading, served_name=arguments.served_name)
     else:
-        model = Model.load(*loading)
+        model = on_short_lived_thread(lambda: Model.load(*loading))
     assert model._loaded
     return model._loaded

@@ -14,6 +14,7 @@ from dabexp.engine.language_model import LanguageModel
 from dabexp.engine.prefix_tree import PrefixTree
 from dabexp.engine.prefixes import Backend
 from dabexp.engine.server import ServedModel
+from dabexp.serve.threads import pool
 from dabexp.serve.turns import Turns
 
 # A cache never frees a prompt. So once it has been promised this many tokens, later requests start another.
@@ -73,7 +74,7 @@ class Passes:
     def __init__(self, lm: LanguageModel, turns: Turns) -> None:
         self._lm, self._turns = lm, turns
         self._latest: SharedBackend | None = None
-        self._model_thread = ThreadPoolExecutor(1, "dabexp-model")  # torch keeps its CPU kernels for each thread
+        self._model_thread = pool(1, "dabexp-model", torch.get_num_threads())  # torch keeps its kernels for each thread
         if isinstance(lm, ServedModel):
             lm.server.on_wait = turns.given_up
 

@@ -4,14 +4,16 @@ import math
 import threading
 import traceback
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import Any, NoReturn, Self
+
+import torch
 
 from dabexp import constraints as c
 from dabexp.console import say
 from dabexp.constraints.base import Constraint, Unconstrained
 from dabexp.constraints.notation import joined
+from dabexp.constraints.rule import Rule
 from dabexp.engine.language_model import LanguageModel
 from dabexp.errors import ServerError, UserError, require
 from dabexp.generation.batches import Batch, built_constraint, prepared_engine
@@ -23,6 +25,7 @@ from dabexp.serve.limits import ApiError, Limits
 from dabexp.serve.passes import Passes
 from dabexp.serve.protocol import ChatRequest
 from dabexp.serve.rules import client_rules, require_interruptible
+from dabexp.serve.threads import pool
 from dabexp.serve.turns import Cancelled, Stalled, Turns
 from dabexp.streams import Stream
 
@@ -46,11 +49,13 @@ class Service:
         self._turns = Turns()
         self._passes = Passes(lm, self._turns)
         self._places = threading.Semaphore(limits.max_requests)
-        self._threads = ThreadPoolExecutor(limits.max_requests, "dabexp-request")
+        # A classifier runs on its request's thread. All else that does is too small for a second core.
+        runs_models = classifiers or not all(isinstance(part, Rule) for rule in rules for part in rule.leaves())
+        self._threads = pool(limits.max_requests, "dabexp-request", torch.get_num_threads() if runs_models else 1)
         self._closed = threading.Event()
 
     def __enter__(self) -> Self:
-        self._warm_up()
+        self._threads.submit(self._warm_up).result()
         threading.Thread(target=self._turns.watch, args=[self._closed], daemon=True).start()
         return self
 
