@@ -1,5 +1,6 @@
 # @package _global_
 # `search` on a base model, with one part taken out at a time. Tuning used other prompts.
+# reply_ablations.yaml takes out each kind of repair.
 defaults:
   - override /method: search
 
@@ -21,6 +22,5 @@ grids:
   - task.target=negative task.cue=null method.min_p=0.0
   - task.target=negative task.cue=null method.temperature=0.6
   - task.target=negative task.cue=true method.without=[],[guards]
-  - task=keywords task.cue=null method.without=[],[term]
+  - task=keywords task.cue=null
   - task=keywords task.cue=null method.patience=0 method.steps=1
-  - task=keywords task.cue=null method.temperature=0.6
