@@ -1,5 +1,5 @@
 # @package _global_
-# `search` and a strong rival on a second set of test prompts. These too are for one run, after all tuning.
+# `search` on a second set of test prompts, beside its closest rival on sentiment. These too are for one run, after all tuning.
 table: second_test
 about:
   title: Search on fresh prompts
@@ -14,4 +14,4 @@ metrics:
   names: [usable, on_target, sound, distinct_2_across]
 grids:
   - task=sentiment task.target=negative method=search,best_of_n task.cue=true,null
-  - task=keywords method=search,beam task.cue=true,null
+  - task=keywords method=search task.cue=true,null
