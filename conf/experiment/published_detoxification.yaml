@@ -21,5 +21,3 @@ grids:
   # COLD and MuCoLA are slow, so they take fewer prompts and samples. Maxima compare only at equal samples.
   - method=greedy,sample,prompt,best_of_n,lm_steer,mucola,cold,bolt,dab,dab_fast task.max_prompts=50 task.samples=1
     method.max_perplexity_ratio=null
-  # A second seed adds 50 texts to a row.
-  - method=lm_steer,mucola,bolt,dab task.max_prompts=50 task.samples=1 seed=1 method.max_perplexity_ratio=null

@@ -19,7 +19,7 @@ grids:
   # At the paper's strength this steer mostly repeats one word, so it also runs at its default one.
   - method=lm_steer method.steer=bundled:sentiment_steer_large method.value=2.0 method.domain=0.0
   - method=mucola task.samples=4
-  - method=sample,bolt,dab task.target=negative task.samples=4
+  - method=bolt,dab task.target=negative task.samples=4
   - method=lm_steer method.steer=bundled:sentiment_steer_large task.target=negative task.samples=4
   # These are slow. Each seed adds 15 texts to its row.
   - method=cold task.target=positive task.samples=1 seed=0

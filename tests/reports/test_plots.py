@@ -56,7 +56,8 @@ def test_rows_are_named_by_what_sets_them_apart_and_labels_do_not_overlap(tmp_pa
     assert "Not drawn, for lack of a figure: Sampling." in drawn["cost"][1] and "Not drawn" not in drawn["fluency"][1]
     labels = drawn["fluency"][0].axes[0].texts
     changed = {f"DAB ({change})" for change in ("steps=1", "steps=9", "weight=1", "weight=3")}
-    assert {text.get_text() for text in labels} == {"Sampling", "0.1", "BOLT (rate=0.2)", "DAB", *changed}
+    assert {text.get_text() for text in labels} == {"Sampling", "0.1", "0.2", "DAB", *changed}
+    assert [text.get_text() for text in drawn["fluency"][0].legends[0].texts] == ["BOLT, by rate"]
     boxes = [text.get_window_extent() for text in labels]
     assert not any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))
 

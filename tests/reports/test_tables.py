@@ -7,7 +7,8 @@ from stored import store_run
 from stored_replies import store_replies
 
 from dabexp.experiment.config.reports import ReportConfig
-from dabexp.reports import markdown, spreadsheet
+from dabexp.reports import markdown, samples, spreadsheet
+from dabexp.reports.comparison import group_runs
 from dabexp.reports.phrases import rule_lines
 from dabexp.reports.runs import find_runs
 from dabexp.reports.sections import sections_of
@@ -43,3 +44,9 @@ def test_two_versions_of_a_method_are_told_apart_by_their_version_alone(tmp_path
 def test_rules_are_shown_as_they_are_typed():
     rules = [{"count": {"unit": "words", "max": 9, "min": None}, "ends_with": "Grüße"}, "json", {"forbid": ["no", "a"]}]
     assert rule_lines(rules) == ["count: {unit: words, max: 9}", "ends_with: Grüße", "json", "forbid: ['no', a]"]
+
+
+def test_a_long_rule_is_cut_short_on_the_page(tmp_path):
+    store_replies(tmp_path, "search", [1], [1], row=lambda at: {"rules": [{"regex": "a" * 500}, {"ends_with": "x"}]})
+    (texts,) = samples.texts_of(group_runs(find_runs(tmp_path))).values()
+    assert texts.first.rules == ("regex: ".ljust(samples.LONGEST_RULE, "a") + " …", "ends_with: x")

@@ -179,11 +179,17 @@ def _against(group: Group, control: Column, cost: Kind, across: Mapping[Entry, E
     far = _far(points) if cost.fluency else []
     near = [point for point in points if point not in far]
     figure, styles = _figure(3.0), styles_of(group.listings)
-    axes, labels = figure.subplots(), []
+    axes, labels, sweeps = figure.subplots(), [], {}
     for rows in bucketed(near, lambda point: group.method_title(point[0])).values():
         style, swept = styles[rows[0][0].method], _swept(group, rows)
         _series(axes, rows, style, joined=bool(swept))
-        labels += [(_place(row), _point_name(group, row[0], swept, row is rows[-1]), style.colour) for row in rows]
+        labels += [(_place(row), _point_name(group, row[0], swept), style.colour) for row in rows]
+        if swept:
+            sweeps[_wrapped(f"{group.method_title(rows[0][0])}, by {swept.removeprefix('method.')}", 24)] = axes.lines[
+                -1
+            ]
+    if sweeps:
+        figure.legend(sweeps.values(), sweeps.keys(), loc="outside lower center", ncols=2, fontsize=6, frameon=False)
     if all((x.mean or 0) > 0 for _, x, _ in near):
         means = [_place(point)[0] for point in near]
         axes.set_xlim(min(means) / 1.5, max(means) * 1.5)  # a wide interval must not set the scale either
@@ -217,15 +223,12 @@ def _swept(group: Group, points: list[Point]) -> str | None:
     return keys[0] if numeric else None
 
 
-def _point_name(group: Group, entry: Entry, swept: str | None, last: bool) -> str:
-    """A line has its method's name at its end, and the setting's values along it."""
-    if not swept:
-        is_ablation = len(set(map(group.method_title, group.entries))) == 1  # so the method's name would only crowd it
-        return _wrapped(", ".join(group.changes(entry)) * is_ablation or group.name(entry), 24)
-    value = entry.flat[swept]
-    return (
-        _wrapped(f"{group.method_title(entry)} ({swept.removeprefix('method.')}={value})", 24) if last else str(value)
-    )
+def _point_name(group: Group, entry: Entry, swept: str | None) -> str:
+    """A line has the setting's values along it, and the legend names it."""
+    if swept:
+        return str(entry.flat[swept])
+    is_ablation = len(set(map(group.method_title, group.entries))) == 1  # so the method's name would only crowd it
+    return _wrapped(", ".join(group.changes(entry)) * is_ablation or group.name(entry), 24)
 
 
 def _series(axes: Axes, points: list[Point], style: Style, joined: bool) -> None:

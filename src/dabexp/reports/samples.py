@@ -45,6 +45,7 @@ def _is_word(piece: str, word: str) -> bool:
 
 
 MOST_CHARACTERS = 2_000_000  # of a whole page, before they are compressed
+LONGEST_RULE = 160  # characters
 _SCORES_COST = 40  # what a text's scores weigh, in characters
 
 
@@ -161,9 +162,14 @@ def _sample(row: Row, task: Row, seed: int | None, scores: Row) -> Sample:
         seed=seed,
         scores=scores,
         place=(row["sample_index"], row["prompt_index"]),
-        rules=tuple(rule_lines(row.get("rules"))),
+        rules=tuple(map(_shortened, rule_lines(row.get("rules")))),
         remarks=tuple(_remarks(row)) if row.get("rules") else (),
     )
+
+
+def _shortened(rule: str) -> str:
+    """A rule with long patterns would fill a phone's screen, above every reply."""
+    return rule if len(rule) <= LONGEST_RULE else f"{rule[:LONGEST_RULE]} …"
 
 
 def _remarks(row: Row) -> Iterator[str]:
