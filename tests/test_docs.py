@@ -13,6 +13,7 @@ import runpy
 import shlex
 import shutil
 from contextlib import ExitStack
+from dataclasses import fields
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, get_args, get_type_hints
@@ -32,6 +33,8 @@ from dabexp import constraints as c
 from dabexp.checkpoints import BUNDLED, locate
 from dabexp.cli import SUBCOMMANDS, grids
 from dabexp.methods.common.steers import Steers
+from dabexp.steps import Step, Token
+from dabexp.tasks.units import PROMPT_SETS
 
 ROOT = Path(__file__).parent.parent
 MANUAL = sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))
@@ -115,6 +118,14 @@ def test_each_page_that_the_code_names_exists():
 
 def test_the_readme_leads_to_every_page():
     assert set(re.findall(r"\(([\w/]+\.md)", (ROOT / "README.md").read_text("utf-8"))) >= set(PAGES[1:])
+
+
+def test_the_manual_names_every_prompt_set_and_every_field_of_a_reply():
+    def unnamed(names, page):
+        return set(names) - set(re.findall(r"`(\w+)`", (ROOT / page).read_text("utf-8")))
+
+    assert not unnamed((path.stem for path in PROMPT_SETS.iterdir()), "docs/configuration.md")
+    assert not unnamed((field.name for kind in (dabexp.Reply, Step, Token) for field in fields(kind)), "docs/python.md")
 
 
 def test_the_readmes_verdict_is_the_one_that_the_reproduction_computes():
@@ -262,8 +273,9 @@ def reader(page, cli, stand_ins, monkeypatch, forbid, extend_preset):
     monkeypatch.setattr("dabexp.generation.request.REPLY_LENGTH", 128)
     monkeypatch.setattr("dabexp.checkpoints.BUNDLED", stand_ins / "bundled")
     extend_preset("search", {}, steps=1, patience=0, max_drop=None)
-    for method in ("dab", "bolt", "cold", "mucola"):
+    for method in ("dab", "bolt", "cold"):
         extend_preset(method, {}, steps=1)
+    extend_preset("mucola", {}, steps=1, classifier=None)
     for owner in OWNERS:
         Path(owner).symlink_to(stand_ins / owner)
     for folder in ("docs/example", "results/readings"):
@@ -275,7 +287,8 @@ def reader(page, cli, stand_ins, monkeypatch, forbid, extend_preset):
         if words[:2] == ("runs", "rate"):
             pd.read_csv("sheet.csv").assign(on_target=1, sound=0).to_csv("sheet.csv", index=False)
         quick = ["task.max_prompts=2", "task.samples=1"] * (words[0] not in SUBCOMMANDS and "--cfg" not in words)
-        quick += ["metrics=none"] * bool(quick and page not in SCORED)
+        is_scored = page in SCORED or any(word.startswith("metrics.") for word in words)
+        quick += ["metrics=none"] * bool(quick and not is_scored)
         code, _, err = cli(*words, *quick, *["report=false"] * bool(quick or words[0] == "score"))
         # A stand-in cannot write every text that rules ask for, and a clean miss is how `write` says so.
         assert code == 0 or (words[0] == "write" and "The reply misses" in err), f"{shlex.join(words)}: {err}"
