@@ -12,6 +12,10 @@ README.md:
 docs/results.md:
   tables:
   - *rules
+  - - requests_smollm3 | * | passes
+    - requests_smollm3 | * | read_sound
+    - requests_smollm3 | * | read_usable
+    - requests_smollm3 | * | drawn_tokens
   - - sentiment/with a cue | * | read_usable
     - sentiment/no cue | * | read_usable
     - keywords/with a cue | * | read_usable
