@@ -35,13 +35,18 @@ def parse(loader: Any, overrides: Sequence[str]) -> list[Any]:
 
 
 def expand(loader: Any, root: str, typed: Sequence[str]) -> list[list[str]]:
-    """An experiment's own sweep comes first, and the command line can replace its keys."""
+    """The overrides of each job. Each experiment brings its own sweep."""
     chosen = [entry for entry in typed if _key(entry) == "experiment"]
-    if len(experiments := _crossed(parse(loader, chosen))) > 1:  # each brings its own sweep
-        others = [entry for entry in typed if entry not in chosen]
-        jobs = [job for experiment in experiments for job in expand(loader, root, [*experiment, *others])]
-        require(len(jobs) <= MAX_JOBS, _TOO_MANY)
-        return jobs
+    others = [entry for entry in typed if entry not in chosen]
+    experiments = _crossed(parse(loader, chosen))
+    sweeps = [[*experiment, *others] for experiment in experiments] if len(experiments) > 1 else [typed]
+    jobs = [job for sweep in sweeps for job in _jobs_of(loader, root, sweep)]
+    require(len(jobs) <= MAX_JOBS, _TOO_MANY)
+    return list({frozenset(job): job for job in _with_keys_that_apply(loader, root, jobs)}.values())
+
+
+def _jobs_of(loader: Any, root: str, typed: Sequence[str]) -> list[list[str]]:
+    """An experiment's own sweep comes first, and the command line can replace its keys."""
     master = master_config(loader, root, typed)
     swept = [f"{key}={values}" for key, values in (master.hydra.sweeper.get("params") or {}).items()]
     jobs = []
@@ -54,9 +59,7 @@ def expand(loader: Any, root: str, typed: Sequence[str]) -> list[list[str]]:
         ]
         require(len(jobs) <= MAX_JOBS, _TOO_MANY)
     require(jobs, f"No grid of this experiment has method={','.join(sorted(_methods(typed)))}. --cfg lists them.")
-    if OmegaConf.select(master, "task.cue") == "auto":
-        jobs = _with_same_prompts(jobs)
-    return list({frozenset(job): job for job in _with_keys_that_apply(loader, root, jobs)}.values())
+    return _with_same_prompts(jobs) if OmegaConf.select(master, "task.cue") == "auto" else jobs
 
 
 def _with_same_prompts(jobs: list[list[str]]) -> list[list[str]]:
