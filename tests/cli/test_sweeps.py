@@ -129,10 +129,10 @@ def test_grids_add_up_a_typed_method_picks_among_them_and_a_typed_key_replaces_t
         assert code == 1 and message in err
 
 
-def test_a_key_of_one_experiments_method_is_left_out_of_the_other_experiments(capsys):
+def test_a_key_of_one_experiments_method_is_left_out_of_the_other_experiments(caplog):
     words = ["experiment=paper_sentiment,paper_keywords", "method=dab,lm_steer", "method.steer=mine"]
     found = {("method=lm_steer" in job, "method.steer=mine" in job) for job in jobs(*words)}
-    assert found == {(True, True), (False, False)} and "".join(capsys.readouterr()).count("applies only to") == 1
+    assert found == {(True, True), (False, False)} and caplog.text.count("applies only to") == 1
 
 
 def test_workers_on_one_machine_take_different_seats(tmp_path):
