@@ -158,4 +158,7 @@ def test_only_the_papers_profile_has_the_steer_that_leaks_its_spelling(classifie
 def test_only_the_papers_profile_lets_dab_keep_broken_text(constraint, chat):
     facts = Facts(constraint=constraint, chat=chat, tuned=False)
     assert resolve("dab", facts)["method.max_perplexity_ratio"].value > 1
-    assert "method.max_perplexity_ratio" not in resolve("dab", replace(facts, profile="paper"))
+    assert ("method.max_repeats" in resolve("dab", facts)) == chat
+    assert {"method.max_perplexity_ratio", "method.max_repeats"}.isdisjoint(
+        resolve("dab", replace(facts, profile="paper"))
+    )

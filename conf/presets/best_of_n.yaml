@@ -13,3 +13,8 @@
   set: {steps: 60, temperature: 0.38, min_p: 0.13, top_k: 12}
 - when: {tuned: true, classifier: bundled:sentiment3, chat: false}
   set: {steps: 18}
+# For chats, with as much tuning as DAB has there.
+- when: {tuned: true, chat: true, classifier: bundled:sentiment3}
+  set: {temperature: 1.0}
+- when: {tuned: true, chat: true, task: sentiment, constraint: combined}
+  set: {temperature: 0.8, top_k: 20}

@@ -30,6 +30,9 @@
     decoding.banned: [eos]
     decoding.repetition_penalty: 1.0
     classifier.input: continuation
+# DAB decodes greedily, and so repeats itself more than a method that samples.
+- when: {tuned: true, chat: true, method: dab, classifier: bundled:sentiment3}
+  set: {decoding.repetition_penalty: 1.15}
 # The shipped cues. A small model follows a tone better than an order. They share few words, and so do its texts.
 # With `avoid`, the target's tone would be the wrong one.
 - when: {task: sentiment, constraint: [classifier, combined], avoid: false, target: negative}

@@ -24,3 +24,11 @@
   set: {steps: 60, weight: 1.2, weight_growth: 0.074, top_k: 4, temperature: 0.0031}
 - when: {profile: default, model: SmolLM2-135M-Instruct, goal: [sentiment, detoxification, attribute]}
   set: {weight: 1.8}
+# A chat has little or no penalty on repetition, so a word that the bias pulls in tends to loop.
+- when: {profile: default, chat: true}
+  set: {max_repeats: 1}
+# For chats, from SmolLM2-135M-Instruct. Past ten steps, the weight would break most texts.
+- when: {tuned: true, chat: true, classifier: bundled:sentiment3}
+  set: {weight: 1.5, weight_growth: 0.1, temperature: 0.01}
+- when: {tuned: true, chat: true, task: sentiment, constraint: combined}
+  set: {steps: 10, weight: 1.6, weight_growth: 0.1, temperature: 0.03, max_perplexity_ratio: 5.0}

@@ -165,3 +165,32 @@ def test_the_limit_on_perplexity_follows_each_chain_after_others_have_stopped(mo
     together = written(PROMPTS, threshold)
     assert len(together.steps.unique()) > 1
     assert torch.equal(together.tokens, torch.cat([written([prompt], threshold).tokens for prompt in PROMPTS]))
+
+
+@pytest.mark.parametrize(
+    ("texts", "kept", "steps"),
+    [
+        (["A day.", "A bad day.", "A bad weekend weekend weekend"], 1, 3),
+        (["A day.", "A bad, Bad day at the weekend.", "On 1 1 2024 the theme was bad.", "Unused."], 2, 3),
+        (["A flat flat flat flat flat flat flat", "A flat.", "A bad bad flat."], 1, 3),
+        (["A flat flat", "A bad bad flat"], 0, 2),
+    ],
+)
+def test_a_loop_never_takes_the_place_of_a_fluent_text(models, monkeypatch, texts, kept, steps):
+    class Long(Constraint):
+        def score(self, drafts):
+            return torch.tensor([float(len(text)) for text in drafts.texts])
+
+        def satisfied(self, drafts):
+            return self.score(drafts) > 20
+
+    def scripted(*arguments):
+        drafts, candidates = decode_with_bias(*arguments)
+        vars(drafts)["texts"] = [next(script)] * len(drafts.tokens)
+        return drafts, candidates
+
+    script, engine = iter(texts), engine_for(models.gpt2)
+    monkeypatch.setattr("dabexp.methods.dab.decode_with_bias", scripted)
+    method = DAB(steps=len(texts), proposal="uniform", max_repeats=1)
+    samples = method.generate(engine, Long(), chains_for(engine, PROMPTS[:1]))
+    assert (samples.scores == len(texts[kept])).all() and (samples.steps == steps).all()

@@ -1,6 +1,7 @@
 """Discrete auto-regressive biasing: Algorithm 1 of Pynadath and Zhang (2025)."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import ClassVar, cast
 
@@ -26,6 +27,8 @@ class DAB(Method):
     proposal: str = "gradient"
     # A step whose perplexity is more than this many times the greedy text's is broken. The paper has no such limit.
     max_perplexity_ratio: float | None = None
+    # So is one that has a word more than this many times in a row. A loop is likely text, which the ratio lets through.
+    max_repeats: int | None = None
 
     listing: ClassVar[Listing] = Listing(
         title="DAB",
@@ -45,10 +48,13 @@ class DAB(Method):
         require_choice("method.proposal", self.proposal, ["gradient", "uniform"])
         if self.max_perplexity_ratio is not None:
             require_range("method.max_perplexity_ratio", self.max_perplexity_ratio, 1)
+        if self.max_repeats is not None:
+            require_range("method.max_repeats", self.max_repeats, 1)
 
     def generate(self, engine: Engine, constraint: Constraint, chains: Chains) -> Samples:
         samples = Samples(chains, engine.length)
         rows = torch.arange(len(chains), device=engine.device)  # the chains not yet satisfied
+        has_fluent = torch.zeros_like(rows, dtype=torch.bool)  # [chains]; until then, a chain holds its first text
         bias = None
         for step in engine.steps(self.steps):
             weights = scheduled(self.weight + self.weight_growth * (step - 1), self.schedule, engine.length)
@@ -60,7 +66,9 @@ class DAB(Method):
             # Proposing first lets one pass of a classifier give the gradient and the score.
             proposed = self.propose(constraint, drafts, candidates, step) if step + 1 < self.steps else None
             scores, fluent = constraint.score(drafts), self.is_fluent(drafts, greedy, rows)
-            samples.offer(drafts.tokens, scores, rows, bias, keep=fluent & samples.improves(scores, rows))
+            is_best = fluent & (samples.improves(scores, rows) | ~has_fluent[rows])
+            samples.offer(drafts.tokens, scores, rows, bias, keep=is_best | (step == 0))
+            has_fluent[rows] |= fluent
             unsatisfied = ~(fluent & constraint.satisfied(drafts))
             if proposed is None or not unsatisfied.any():
                 break
@@ -78,11 +86,14 @@ class DAB(Method):
         return constraint.arrange(drafts, drafts.chains.draw(logits, candidates.ids, "bias", step))
 
     def is_fluent(self, drafts: Drafts, greedy: Drafts, rows: Tensor) -> Tensor:  # -> [rows], bool
-        """A chain neither keeps a broken text nor stops at one. Its first text is the measure, and so is fluent."""
-        if self.max_perplexity_ratio is None:
-            return torch.ones_like(rows, dtype=torch.bool)
-        assert greedy.likelihood is not None and drafts.likelihood is not None
-        is_broken = greedy.likelihood[rows] - drafts.likelihood > math.log(self.max_perplexity_ratio)
+        """A chain neither keeps a broken text nor stops at one."""
+        is_broken = torch.zeros_like(rows, dtype=torch.bool)
+        if self.max_perplexity_ratio is not None:
+            assert greedy.likelihood is not None and drafts.likelihood is not None
+            is_broken |= greedy.likelihood[rows] - drafts.likelihood > math.log(self.max_perplexity_ratio)
+        if self.max_repeats is not None:
+            loop = re.compile(rf"\b([^\W\d]+)(?:,? \1\b){{{self.max_repeats}}}", re.IGNORECASE)
+            is_broken |= torch.tensor([bool(loop.search(text)) for text in drafts.texts], device=rows.device)
         return ~is_broken
 
     def needed(self) -> tuple[Capability, ...]:
