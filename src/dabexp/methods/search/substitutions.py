@@ -198,7 +198,8 @@ def _dodges(at: Hypothesis, wanted: str, piece: str) -> bool:
     """Whether a token stalls with white space or one more comma, or glues letters on, in place of a word."""
     splits_word = piece.startswith((" '", " \u2019")) and not wanted[:1].isspace()  # as "isn 't" for "isn't"
     is_respaced = splits_word or (piece != wanted and piece.strip() == wanted.strip())
-    is_glued = wanted[:1] in (" ", ",") and bool(at.text[-1:].strip()) and piece[:1].isalpha()
+    needs_space = at.text[-1:].isalnum() or at.text.endswith(tuple(".,;:!?"))  # an opening quote needs none
+    is_glued = wanted[:1] in (" ", ",") and needs_space and piece[:1].isalpha()
     stalls = (at.text[-1:] + piece).isspace() or (piece == "," and "," in at.text[-_SHORTEST_CLAUSE:])
     return is_glued or (bool(wanted.strip()) and (stalls or is_respaced))
 
