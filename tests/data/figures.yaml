@@ -16,6 +16,12 @@ docs/results.md:
     - requests_smollm3 | * | read_sound
     - requests_smollm3 | * | read_usable
     - requests_smollm3 | * | drawn_tokens
+  - - collie | * | passes
+    - collie | * | read_sound
+    - collie | * | read_usable
+    - collie | * | drawn_tokens
+    - ifeval | * | passes
+    - ifeval | * | drawn_tokens
   - - sentiment/with a cue | * | read_usable
     - sentiment/no cue | * | read_usable
     - keywords/with a cue | * | read_usable
