@@ -11,7 +11,7 @@ about:
   seconds: false
   notes:
     - For each constraint, each method had two trials of tuning by hand, on 16 other requests. Both read the same cue, and write at most 8 texts.
-    - Under the classifier alone, both were tried with a repetition penalty of 1.15, and only DAB did better with it.
+    - Under the classifier alone, each method's second trial had a repetition penalty of 1.15. Only for DAB was that the better trial.
 task:
   prompt_set: chat_test
   target: negative
