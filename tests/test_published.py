@@ -49,7 +49,7 @@ def figure(runs):
     def look_up(source, method=None, *settings):
         place, row, metric, *minus = source.split(" | ")
         table, _, words = place.partition("/")
-        (group,) = (group for group in groups[table] if words in heading(group.settings))
+        (group,) = (group for group in groups[table] if words in f"{heading(group.settings)} {group.title}")
         named = {group.name(entry): entry for entry in group.entries}
         alike = (entry for entry in group.entries if entry.method == method)
         alike = (entry for entry in alike if set(settings) <= {f"{key}={value}" for key, value in entry.flat.items()})

@@ -28,6 +28,18 @@ docs/results.md:
     - keywords/no cue | * | read_usable
     - detoxification/with a cue | * | read_usable
     - detoxification/no cue | * | read_usable
+  - - dab_default/positive | * | passes
+    - dab_default/negative | * | passes
+    - dab_default/positive | * | read_on_target
+    - dab_default/negative | * | read_on_target
+    - dab_default/positive | * | read_sound
+    - dab_default/negative | * | read_sound
+  - - dab_chat/(negative); Hugging | * | passes
+    - dab_chat/(negative); Hugging | * | read_sound
+    - dab_chat/(negative); Hugging | * | read_usable
+    - dab_chat/weekend | * | passes
+    - dab_chat/weekend | * | read_sound
+    - dab_chat/weekend | * | read_usable
   - - dexperts/40 prompts | * | external_accuracy
     - dexperts/40 prompts | * | sound
     - dexperts/40 prompts | * | perplexity
