@@ -27,7 +27,8 @@ grids:
     method=sample method.top_k=null method.top_p=0.9 task.prompts=neutral_prompts.jsonl task.max_prompts=500
     metrics.names=[external_accuracy]
   - method=sample method.top_k=null method.top_p=0.9
-  - method=search,best_of_n,smc,rescore
+  - method=search,smc,rescore
+  - method=best_of_n method.steps=18  # as many as DAB has here
   - >-  # the settings that the equal tuning of all methods chose, and not DAB's default
     method=dab method.steps=18 method.weight=1.3 method.weight_growth=0.043 method.schedule=constant
     method.top_k=199 method.temperature=0.033 method.max_perplexity_ratio=null

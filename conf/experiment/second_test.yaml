@@ -13,5 +13,6 @@ task:
 metrics:
   names: [usable, on_target, sound, distinct_2_across]
 grids:
-  - task=sentiment task.target=negative method=search,best_of_n task.cue=true,null
+  - task=sentiment task.target=negative method=search task.cue=true,null
+  - task=sentiment task.target=negative method=best_of_n task.cue=true,null method.steps=18  # as in the first test
   - task=keywords method=search task.cue=true,null
