@@ -9,7 +9,7 @@ from tiny import CPU, chains_for, classifier_for, engine_for, reference_classifi
 from dabexp.checkpoints import locate
 from dabexp.constraints import Candidates
 from dabexp.constraints.keywords import Keywords
-from dabexp.engine import Engine, prefix_tree
+from dabexp.engine import Engine, Prefix, prefix_tree
 from dabexp.engine.weights import is_plain
 from dabexp.errors import UnsupportedError
 from dabexp.methods import BOLT, COLD, DAB, DABFast, MuCoLA, Sample, bolt, cold, mucola
@@ -72,6 +72,22 @@ def test_tree_attention_gives_the_same_logits_and_copies_a_shared_key_once(engin
     expected = [model(torch.tensor([[*row.context, *row.tokens()]])).logits[0, -1] for row in rows]
     torch.testing.assert_close(found, torch.stack(expected), **CLOSE)
     assert copied[-1].numel() == 20 + 2 + 5 + 1  # the contexts, the new tokens and the padding's slot
+
+
+@pytest.mark.parametrize("family", [name for name in families.FAMILIES if name != families.HYBRID], indirect=True)
+def test_later_prompts_take_the_slots_of_finished_ones_and_leave_the_others_alone(engine, name):
+    tree = prefix_tree.PrefixTree(engine.lm, computed=lambda tokens: None, keeps_contexts=False)
+    system, reference, sizes = tuple(range(5, 11)), reference_lm(name), []
+    lasting = Prefix((40, 41, 42))
+    for turn in range(8):
+        lasting = lasting.then(50 + turn)
+        # Some come again after their slots were taken, and two at once share a prefix.
+        contexts = [(*system, 20 + turn % 3, 30), (*system, 25 + turn % 4, 31, 32)] if turn % 2 else [(turn + 5,) * 9]
+        rows = [lasting, *(Prefix(context).then(60) for context in contexts)]
+        expected = [reference(torch.tensor([[*row.context, *row.tokens()]])).logits[0, -1] for row in rows]
+        torch.testing.assert_close(tree.predict(rows, centred=False), torch.stack(expected), **CLOSE)
+        sizes.append(tree._pool.size - tree._reserved)
+    assert sizes[-1] == sizes[1]
 
 
 @pytest.mark.parametrize("family", [name for name in families.FAMILIES if name != families.HYBRID], indirect=True)

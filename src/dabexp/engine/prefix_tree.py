@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from itertools import count
 from os.path import commonprefix
 from typing import Any
+from weakref import WeakValueDictionary
 
 import torch
 from torch import Tensor
@@ -82,7 +83,7 @@ class _PooledLayer(DynamicLayer):
         return self.read.shape[1] - self.written.shape[1]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, weakref_slot=True)
 class _Entry:
     """A prefix's entry in the cache. Once it is freed, its slot keeps the states until another prefix needs it."""
 
@@ -102,12 +103,21 @@ class _Entry:
 
 
 class PrefixTree:
-    def __init__(self, lm: LanguageModel, computed: Callable[[int], None], graph: bool = False) -> None:
-        """`computed` is told of the tokens that go through the model. With `graph`, CUDA graphs run a token's pass."""
+    def __init__(
+        self, lm: LanguageModel, computed: Callable[[int], None], graph: bool = False, keeps_contexts: bool = True
+    ) -> None:
+        """`computed` is told of the tokens that go through the model. With `graph`, CUDA graphs run a token's pass.
+
+        Without `keeps_contexts`, a context gives up its slots once no `Prefix` starts from it.
+        """
         self.lm, self._count, self._pool = lm, computed, _Pool(_GRAPH_POOL_BLOCK if graph else 1)
         self._graphs, self._graphs_capacity = Graphs(lm.device) if graph else None, self._pool.capacity
         self.may_merge = lm.device.type != "cpu"  # see `_merged_pass`
         self.roots: dict[Tokens, list[int]] = {}
+        self._keeps_contexts = keeps_contexts
+        self._in_use = WeakValueDictionary[Tokens, _Entry]()  # the contexts that a `Prefix` starts from
+        self._unshared: dict[Tokens, list[int]] = {}  # the slots that only one context holds
+        self._vacated: list[int] = []  # by contexts, for later ones
         self._idle: OrderedDict[int, tuple[int, int]] = OrderedDict()  # freed entries: key -> (order, slot)
         self._free: list[int] = []  # never used
         self._reserved, self._order = 0, count()
@@ -120,15 +130,24 @@ class PrefixTree:
         shared = tuple(commonprefix([context[:-1] for context in new])) if len(new) > 1 else ()  # noqa: RUF071
         shared = shared if len(shared) >= _MIN_SHARED_PREFIX else ()
         if shared and shared not in self.roots:
-            self._add(shared, ())
+            self._add(shared, (), reused=[])  # attention reads it as one slice
             self._shared_slots = slice(self._pool.size - len(shared), self._pool.size)
+        self._unshared.pop(shared, None)
         for context in new:
-            self._add(context, shared)
+            needed = len(context) - len(shared)
+            reused, self._vacated = self._vacated[:needed], self._vacated[needed:]
+            self._add(context, shared, reused)
 
-    def _add(self, context: Tokens, shared: Tokens) -> None:
-        first, self._pool.size = self._pool.size, self._pool.size + len(context) - len(shared)
-        self.roots[context] = [*self.roots.get(shared, ()), *range(first, self._pool.size)]
+    def _add(self, context: Tokens, shared: Tokens, reused: list[int]) -> None:
+        first, self._pool.size = self._pool.size, self._pool.size + len(context) - len(shared) - len(reused)
+        self._unshared[context] = [*reused, *range(first, self._pool.size)]
+        self.roots[context] = [*self.roots.get(shared, ()), *self._unshared[context]]
         self._waiting.append((context, len(shared)))
+
+    def _drop_unused_contexts(self) -> None:
+        for context in [context for context in self._unshared if context not in self._in_use]:
+            self._vacated += self._unshared.pop(context)
+            del self.roots[context]
 
     def reserve(self, tokens: int) -> None:
         """Makes room for this many written tokens, so that the pool grows once."""
@@ -170,10 +189,14 @@ class PrefixTree:
 
     def _start_roots(self, roots: list[Prefix]) -> None:
         if roots:
+            if not self._keeps_contexts:
+                self._drop_unused_contexts()
             self.add([root.context for root in roots])
             self.start([roots[0].context])
         for root in roots:
-            root.cache = _Entry(hash(root.context), array("q", self.roots[root.context]), len(root.context))
+            context = root.context
+            entry = self._in_use.get(context) or _Entry(hash(context), array("q", self.roots[context]), len(context))
+            root.cache = self._in_use[context] = entry
 
     def _paths_of(self, nodes: list[Prefix]) -> Tensor:  # -> [nodes, longest], slots, padded on the left
         width = max(node.cache.length for node in nodes)

@@ -17,7 +17,8 @@ from dabexp.engine.server import ServedModel
 from dabexp.serve.threads import pool
 from dabexp.serve.turns import Turns
 
-# A cache never frees a prompt. So once it has been promised this many tokens, later requests start another.
+# A cache never shrinks, nor frees a prefix that prompts shared. So once it has been promised this many tokens,
+# later requests start another.
 CACHE_TOKENS = 32_768
 
 
@@ -87,7 +88,9 @@ class Passes:
         shared = self._latest
         if shared is None or shared.failure or shared.tokens >= CACHE_TOKENS:
             backend = (
-                PrefixTree(self._lm, _uncounted, engine.graph) if engine.cached else Rereader(self._lm, _uncounted)
+                PrefixTree(self._lm, _uncounted, engine.graph, keeps_contexts=False)
+                if engine.cached
+                else Rereader(self._lm, _uncounted)
             )
             shared = self._latest = SharedBackend(backend, self._turns, self._model_thread)
         engine.shared_backend = shared
