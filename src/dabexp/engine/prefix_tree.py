@@ -124,6 +124,10 @@ class PrefixTree:
         self._waiting: list[tuple[Tokens, int]] = []  # contexts to compute, and how many tokens of each are cached
         self._shared_slots = slice(0, 0)  # of the latest prefix that several contexts share
 
+    @property
+    def slots(self) -> int:
+        return self._pool.size
+
     def add(self, contexts: Sequence[Tokens]) -> None:
         """Gives slots to new contexts. A prefix that they all have, such as a system prompt, is stored once."""
         new = sorted(set(contexts) - self.roots.keys(), key=len)

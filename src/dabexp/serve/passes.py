@@ -17,8 +17,7 @@ from dabexp.engine.server import ServedModel
 from dabexp.serve.threads import pool
 from dabexp.serve.turns import Turns
 
-# A cache never shrinks, nor frees a prefix that prompts shared. So once it has been promised this many tokens,
-# later requests start another.
+# A cache never shrinks, nor frees a prefix that prompts shared. So past this size, later requests start another.
 CACHE_TOKENS = 32_768
 
 
@@ -36,7 +35,11 @@ class SharedBackend:
         self._backend, self._turns, self._model_thread = backend, turns, model_thread
         self._waiting: list[_Query] = []
         self.failure: Exception | None = None  # a pass that broke off leaves the cache unsound
-        self.users = self.tokens = 0
+        self.users = 0
+
+    @property
+    def is_full(self) -> bool:
+        return isinstance(self._backend, PrefixTree) and self._backend.slots >= CACHE_TOKENS
 
     def predict(self, prefixes: Sequence[Prefix], centred: bool) -> Tensor:
         query = _Query(prefixes, centred)
@@ -80,13 +83,13 @@ class Passes:
             lm.server.on_wait = turns.given_up
 
     @contextmanager
-    def shared_by(self, engine: Engine, tokens: int) -> Iterator[None]:
-        """Within it, the engine's passes join the others'. `tokens` are those of its prompts and replies."""
+    def shared_by(self, engine: Engine) -> Iterator[None]:
+        """Within it, the engine's passes join the others'."""
         if engine.server:  # which batches by itself
             yield
             return
         shared = self._latest
-        if shared is None or shared.failure or shared.tokens >= CACHE_TOKENS:
+        if shared is None or shared.failure or shared.is_full:
             backend = (
                 PrefixTree(self._lm, _uncounted, engine.graph, keeps_contexts=False)
                 if engine.cached
@@ -94,7 +97,7 @@ class Passes:
             )
             shared = self._latest = SharedBackend(backend, self._turns, self._model_thread)
         engine.shared_backend = shared
-        shared.users, shared.tokens = shared.users + 1, shared.tokens + tokens
+        shared.users += 1
         try:
             yield
         finally:

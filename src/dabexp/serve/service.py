@@ -103,7 +103,7 @@ class Service:
         engine, (unit,) = prepared_engine(self._lm, request), request.units
         read, length, most = len(request.context(unit)), request.budget(unit), self._limits.max_prompt_tokens
         require(read <= most, f"The prompt has {read:,} tokens, with its rules and tools. The limit is {most:,}.")
-        with self._passes.shared_by(engine, read + chat.n * length):
+        with self._passes.shared_by(engine):
             batch = Batch.start(engine, request, [unit], built_constraint(engine, request, unit.keywords, length))
             send("")
             if not chat.stream or chat.n > 1 or request.tools(unit):
