@@ -125,9 +125,9 @@ def test_a_tables_runs_are_its_experiments_jobs(name, runs):
     current = [run for run in ours if run.flat["method.version"] == get_class(run.config["method"]["_target_"]).version]
     methods = {run.flat["method.name"] for run in current}
     stored = [asdict(checked(OmegaConf.load(run.folder.config_file), RunConfig)) for run in current]
-    assert sorted(map(identity, stored)) == sorted(
-        {identity(asdict(job)) for job in jobs if job.method["name"] in methods}
-    )
+    # Under search, `auto` adds a cue, so that job and one with no cue are two runs.
+    distinct = {(identity(asdict(job)), str(job.task.cue)) for job in jobs if job.method["name"] in methods}
+    assert sorted(map(identity, stored)) == sorted(key for key, _ in distinct)
 
 
 def test_each_figure_in_the_docs_is_that_of_its_own_table_row_and_metric(figure):
