@@ -8,7 +8,7 @@ from rich.text import Text
 from dabexp.console import out, visible
 from dabexp.errors import require
 from dabexp.experiment.config.runs import RunsConfig
-from dabexp.experiment.store.folder import SAMPLE_KEYS, Row
+from dabexp.experiment.store.folder import Row, sample_key
 from dabexp.reports.runs import StoredRun
 from dabexp.steps import steps_of
 from dabexp.steps.terminal import print_steps
@@ -19,8 +19,10 @@ SAMPLES_SHOWN = 5
 def print_texts(run: StoredRun, traced: bool, chain: int | None = None) -> None:
     """With `traced`, one chain's steps follow the samples. A chain's number is its line in generations.jsonl."""
     samples = dict(enumerate(run.folder.generations(), start=1))
-    traces = {_key(trace): trace["steps"] for trace in run.folder.trace()} if traced else {}
-    entries = {number: traces[_key(sample)] for number, sample in samples.items() if traces.get(_key(sample))}
+    traces = {sample_key(trace): trace["steps"] for trace in run.folder.trace()} if traced else {}
+    entries = {
+        number: traces[sample_key(sample)] for number, sample in samples.items() if traces.get(sample_key(sample))
+    }
     shown = _shown(run, samples)
     for number in shown:
         label = f"{number:>{len(str(len(samples)))}}  " if entries else ""
@@ -57,7 +59,3 @@ def _shown(run: StoredRun, samples: dict[int, Row]) -> list[int]:
 def _sample(run: StoredRun, sample: Row) -> Text:
     gap = "\n    " if run.is_chat else ""  # a reply does not go on from its request
     return Text.assemble((visible(sample["prompt"]), "bold"), gap, visible(sample["continuation"]))
-
-
-def _key(row: Row) -> tuple[object, ...]:
-    return tuple(row[key] for key in SAMPLE_KEYS)
