@@ -17,3 +17,10 @@ class Stream(Generic[Piece, Result]):
 
     def __iter__(self) -> Iterator[Piece]:
         self.result = yield from self._generator
+
+
+def finished(generator: Generator[Piece, None, Result]) -> Result:
+    """What a generator returns."""
+    for _ in (stream := Stream(generator)):
+        pass
+    return stream.result

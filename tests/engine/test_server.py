@@ -22,10 +22,10 @@ from dabexp.engine import Prefix
 from dabexp.engine.server import Sampling, connection, dialects, draw_from
 from dabexp.errors import UnsupportedError, UserError
 from dabexp.methods import Greedy
-from dabexp.methods.search import finished
 from dabexp.methods.search.drafting import Drafter
 from dabexp.methods.search.hypothesis import Hypothesis
 from dabexp.methods.search.queries import Candidates, Scheduler
+from dabexp.streams import finished
 
 KEY = "sk-never-stored"
 GREEDY, CONTEXT, END = Sampling(temperature=0), (5, 6, 7), 0

@@ -9,11 +9,12 @@ from dabexp.constraints.matcher import AllOf
 from dabexp.engine import Chains, Engine
 from dabexp.errors import require_range
 from dabexp.methods.base import Listing, Samples
-from dabexp.methods.search import Drafting, finished
+from dabexp.methods.search import Drafting
 from dabexp.methods.search.drafting import Drafter
 from dabexp.methods.search.hypothesis import Hypothesis
 from dabexp.methods.search.queries import Asks, Check, Scheduler
 from dabexp.methods.search.results import samples_of
+from dabexp.streams import finished
 
 
 @dataclass(kw_only=True)

@@ -14,10 +14,10 @@ from dabexp.constraints.unit_rule import text_language
 from dabexp.engine import Chain, Chains, Engine, Prefix
 from dabexp.errors import require_range
 from dabexp.methods import Listing, Method, Samples
-from dabexp.methods.search import finished
 from dabexp.methods.search.hypothesis import Hypothesis
 from dabexp.methods.search.queries import Asks, Candidates, Drops, Rank, Scheduler
 from dabexp.methods.search.results import samples_of
+from dabexp.streams import finished
 
 _SPARE_CANDIDATES = 50  # beyond the beam's width, as the rules refuse some
 _PENDING_COST = 1.5  # nats that each further token of a keyword is expected to cost

@@ -16,11 +16,12 @@ from dabexp.engine import Chain, Chains, Engine
 from dabexp.engine.tool_calls import CallFormat
 from dabexp.errors import require
 from dabexp.methods.base import Listing, Samples
-from dabexp.methods.search import Drafting, finished
+from dabexp.methods.search import Drafting
 from dabexp.methods.search.drafting import Drafter
 from dabexp.methods.search.hypothesis import Hypothesis
 from dabexp.methods.search.queries import Asks, Scheduler
 from dabexp.methods.search.results import samples_of
+from dabexp.streams import finished
 
 # Its default allows any run of white space, in which a small model can spend all its tokens.
 _JSON_OPTIONS = {"x-guidance": {"whitespace_pattern": r"[ \n\t]{1,24}"}}

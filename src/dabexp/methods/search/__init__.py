@@ -27,7 +27,7 @@ from dabexp.methods.search.guards import Guards
 from dabexp.methods.search.queries import Scheduler
 from dabexp.methods.search.results import samples_of
 from dabexp.methods.search.writer import Writer
-from dabexp.streams import Stream
+from dabexp.streams import Stream, finished
 
 PARTS = ("term", "early_end", "full_stop", "last_word", "longer", "guards")
 
@@ -118,11 +118,4 @@ def _streaming(rounds: Generator[None, None, Any], writers: Sequence[Writer]) ->
     with closing(rounds):  # a reader that stops early ends the server's work too
         for _ in (stream := Stream(rounds)):
             yield [writer.streamed for writer in writers]
-    return stream.result
-
-
-def finished(generator: Generator[Any, None, Any]) -> Any:
-    """What a generator returns."""
-    for _ in (stream := Stream(generator)):
-        pass
     return stream.result
