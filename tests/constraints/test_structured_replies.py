@@ -22,10 +22,10 @@ def pair():
 
 @pytest.fixture
 def write(pair, monkeypatch):
-    def reply(texts, rule, method="search", max_tokens=60):
+    def reply(texts, rule, method="search", max_tokens=60, **more):
         script = reciting.Script(pair[1], texts)
         monkeypatch.setattr("dabexp.engine.prefix_tree.PrefixTree.predict", lambda _, *a, **k: script.predict(*a, **k))
-        return pair[0].write("Hi", rule, method, seed=0, temperature=0, cue=None, max_tokens=max_tokens)
+        return pair[0].write("Hi", rule, method, seed=0, temperature=0, cue=None, max_tokens=max_tokens, **more)
 
     return reply
 
@@ -131,6 +131,11 @@ def test_words_beside_json_are_read_without_its_escapes(write):
     assert write([text], c.json() & c.keywords(["terrible"])).text == text
     (_, ban) = write([text], c.json() & c.forbid(["terrible"]), "ask_again").checks
     assert (ban.name, ban.satisfied, ban.value) == ("forbidden", False, ["terrible"])
+
+
+@pytest.mark.parametrize("hidden", ['["Room:\\nterrible"]', '["so \\u0074errible"]'])
+def test_an_escape_hides_no_word_from_the_setting_banned(write, hidden):
+    assert write([hidden, '["Room:\\nsmall"]', '["so small"]'], c.json(), banned=["terrible"]).text.endswith('small"]')
 
 
 def test_parsed_is_the_types_own_value(write):

@@ -11,6 +11,7 @@ import torch
 
 from dabexp.console import warn
 from dabexp.constraints import Constraint
+from dabexp.constraints.start import engine_bans
 from dabexp.engine import Chains, Cost, Drafts, Engine, hardware
 from dabexp.engine.language_model import LanguageModel
 from dabexp.errors import UserError, require
@@ -59,8 +60,10 @@ class Batch:
         engine, achieved = self.engine, self.constraint.achieved(drafts)
         if engine.decoding.stop == "sentence":
             achieved = achieved.bool() & engine.finished(drafts.tokens).to(achieved.device)
-        texts = zip(achieved.tolist(), drafts.prompts, drafts.texts, strict=True)
-        return [bool(is_met) and not engine.bans.broken_by(prompt, text) for is_met, prompt, text in texts]
+        return [
+            bool(is_met) and all(ban.achieved(drafts.row(row)) for ban in engine_bans(engine, self.constraint, chain))
+            for row, (is_met, chain) in enumerate(zip(achieved.tolist(), drafts.chains, strict=True))
+        ]
 
     def ended(self, samples: Samples) -> list[bool]:
         """Whether each text ended by itself, and was not shaped by the limit on tokens."""
