@@ -121,12 +121,27 @@ def test_grids_add_up_a_typed_method_picks_among_them_and_a_typed_key_replaces_t
     grids = "grids=['method=dab method.weight=1,2','method=bolt,dab','method=bolt']"
     weighted = [{"method=dab", f"method.weight={weight}"} for weight in (1, 2)]
     uncued = {"task.cue=null"}  # as BOLT reads none
-    assert jobs(grids) == [*(job | uncued for job in weighted), {"method=bolt"}, {"method=dab"} | uncued]
+    assert jobs(grids) == [job | uncued for job in (*weighted, {"method=bolt"}, {"method=dab"})]
     assert jobs(grids, "method=bolt,cold", "seed=0,1") == [{"method=bolt", f"seed={seed}"} for seed in (0, 1)]
     assert jobs(grids, "method=dab", "method.weight=2") == weighted[1:]
     for words, message in (([grids, "method=cold"], "has method=cold"), (['grids=["prompt=\'a"]'], "No closing")):
         code, _, err = cli("-m", *words)
         assert code == 1 and message in err
+
+
+@pytest.mark.parametrize(
+    ("methods", "is_evened"),
+    [
+        ("search,mask,ask_again", False),
+        ("sample,bolt", False),
+        ("search,unknown", False),
+        ("mask,sample", True),
+        ("search,dab", True),
+        ("dab,sample", True),
+    ],
+)
+def test_methods_keep_their_default_cue_only_where_all_have_the_same(methods, is_evened):
+    assert {"task.cue=null" in job for job in jobs("task=sentiment", f"method={methods}")} == {is_evened}
 
 
 def test_a_key_of_one_experiments_method_is_left_out_of_the_other_experiments(caplog):

@@ -131,9 +131,7 @@ class Stated(Unconstrained):
 
 class Asking(Sample):
     keeps_rules = True
-
-    def asks_for_cue(self):
-        return True
+    cued = "always"
 
     def generate(self, engine, constraint, chains):
         assert not any("brief" in chain.cue for chain in chains), "A text may copy the words of its rules."

@@ -13,13 +13,11 @@ from omegaconf import DictConfig, OmegaConf
 
 from dabexp.console import say
 from dabexp.errors import UserError, require
-from dabexp.experiment.config.compose import compose
+from dabexp.experiment.config.compose import compose, target_of
 from dabexp.experiment.config.messages import explained
 from dabexp.experiment.config.schema import MAX_JOBS
 from dabexp.experiment.config.text import as_typed
 
-_ADD_A_CUE = {"search", "ask_again"}
-_ADD_A_CUE_IN_A_CHAT = {"dab"}
 _TOO_MANY = f"A sweep takes at most {MAX_JOBS:,} jobs. Split it."
 
 
@@ -59,18 +57,25 @@ def _jobs_of(loader: Any, root: str, typed: Sequence[str]) -> list[list[str]]:
         ]
         require(len(jobs) <= MAX_JOBS, _TOO_MANY)
     require(jobs, f"No grid of this experiment has method={','.join(sorted(_methods(typed)))}. --cfg lists them.")
-    return _with_same_prompts(jobs) if OmegaConf.select(master, "task.cue") == "auto" else jobs
+    return _with_same_prompts(loader, root, jobs) if OmegaConf.select(master, "task.cue") == "auto" else jobs
 
 
-def _with_same_prompts(jobs: list[list[str]]) -> list[list[str]]:
-    """Only a few methods add a cue by default. Beside others they add none, so that all read the same prompt."""
+def _with_same_prompts(loader: Any, root: str, jobs: list[list[str]]) -> list[list[str]]:
+    """Some methods add a cue by default. Beside others none does, so that all read the same prompt."""
     methods = {method for job in jobs for method in _methods(job)}
-    if len(methods) < 2 or methods <= _ADD_A_CUE:
+    if len(methods) < 2 or len({_cued(loader, root, method) for method in methods} - {None}) < 2:
         return jobs
-    uncued = methods if methods & _ADD_A_CUE else _ADD_A_CUE_IN_A_CHAT
-    return [
-        [*job, "task.cue=null"] if _methods(job) & uncued and "task.cue" not in map(_key, job) else job for job in jobs
-    ]
+    return [job if "task.cue" in map(_key, job) else [*job, "task.cue=null"] for job in jobs]
+
+
+def _cued(loader: Any, root: str, method: str) -> str | None:
+    """Its `Method.cued`. None for one that cannot be found, whose own job will say why."""
+    from dabexp.methods import Method
+
+    try:
+        return target_of(compose(loader, root, [f"method={method}"]).method, Method, "method").cued
+    except UserError:
+        return None
 
 
 def _crossed(overrides: Sequence[Any]) -> list[list[str]]:

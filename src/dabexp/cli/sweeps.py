@@ -35,10 +35,6 @@ class Sweep:
     ) -> None:
         self.loader, self.root, self.typed, self.config_dir = loader, root, typed, config_dir
         shared = set.intersection(*map(set, lists))
-        stated = {entry for overrides in lists for entry in overrides} - shared
-        has_methods = any(entry.startswith("method=") for entry in stated)
-        if has_methods and {entry for entry in stated if entry.startswith("task.cue=")} == {"task.cue=null"}:
-            shared.add("task.cue=null")  # it only makes a method read what the others do, so it names no job
         self.items = [
             Item(" ".join(entry for entry in overrides if entry not in shared or len(lists) == 1), overrides)
             for overrides in lists

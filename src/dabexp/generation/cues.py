@@ -56,7 +56,7 @@ def choose_cue(stated: Any, presets: Mapping[str, Setting], method: Method, chat
         require(shipped or chat, f"No cue is shipped for this constraint. Give {name} a line of your own.")
         return Cue(shipped, is_shipped=True, adds_rules=chat)
     if stated == AUTO:
-        if not (method.asks_for_cue() or (chat and method.cued_in_chat)):
+        if method.cued == "never" or (method.cued == "in_chat" and not chat):
             return Cue()
         return Cue(shipped if presets["cue_by_default"].value else (), is_shipped=True, adds_rules=chat)
     if stated is None or stated is False:

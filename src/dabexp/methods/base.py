@@ -131,7 +131,8 @@ class Method(Fingerprinted, ABC):
     # keeps out the constraint's banned words, and the method is given the other parts.
     keeps_rules: ClassVar[bool] = False
     samples_as_model: ClassVar[bool] = False  # whether a chat model's generation_config sets its default sampling
-    cued_in_chat: ClassVar[bool] = False  # as `asks_for_cue`, but only where the model is a chat model
+    # When the model reads the shipped cue, and a chat model the rules in words, although no cue is stated.
+    cued: ClassVar[Literal["never", "in_chat", "always"]] = "never"
     mixes_keywords: ClassVar[bool] = False  # whether a batch's prompts may differ in them: it reads no anchors
     tempers_text: ClassVar[bool] = True  # whether its `temperature`, if it has one, is that of the next token
     why_not: ClassVar[str] = ""  # said of a constraint that does not fit
@@ -173,10 +174,6 @@ class Method(Fingerprinted, ABC):
     def model_input(self, prompt: str, keywords: Sequence[str]) -> str:
         """What the language model reads in the prompt's place."""
         return prompt
-
-    def asks_for_cue(self) -> bool:
-        """Whether the model reads the shipped cue, and a chat model the rules in words, where no cue is stated."""
-        return False
 
     def order(self, trainer: Trainer, model: Checkpoint) -> None:
         """Asks for what must be trained for this model. The trainer does it when it is first used, and caches it."""

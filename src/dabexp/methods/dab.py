@@ -40,7 +40,7 @@ class DAB(Method):
     )
     uses: ClassVar = "embeddings"
     tempers_text: ClassVar[bool] = False
-    cued_in_chat: ClassVar[bool] = True  # unasked, a chat model seldom strays far enough from its usual tone
+    cued = "in_chat"  # unasked, a chat model seldom strays far enough from its usual tone
     needs: ClassVar = (Capability.GRADIENT,)
 
     def __post_init__(self) -> None:

@@ -43,6 +43,7 @@ class Drafting(Method):
 
     keeps_rules: ClassVar[bool] = True
     samples_as_model: ClassVar[bool] = True
+    cued = "always"
     mixes_keywords: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
@@ -55,9 +56,6 @@ class Drafting(Method):
     @property
     def sampling(self) -> Sampling:
         return Sampling(self.temperature, self.top_k, self.top_p, self.min_p)
-
-    def asks_for_cue(self) -> bool:
-        return True
 
     def generate(self, engine: Engine, constraint: Constraint, chains: Chains) -> Samples:
         return finished(self.stream(engine, constraint, chains))
