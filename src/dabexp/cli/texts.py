@@ -8,7 +8,7 @@ from rich.text import Text
 from dabexp.console import out, visible
 from dabexp.errors import require
 from dabexp.experiment.config.runs import RunsConfig
-from dabexp.experiment.store.folder import Row, sample_key
+from dabexp.experiment.store.folder import Row
 from dabexp.reports.runs import StoredRun
 from dabexp.steps import steps_of
 from dabexp.steps.terminal import print_steps
@@ -19,10 +19,8 @@ SAMPLES_SHOWN = 5
 def print_texts(run: StoredRun, traced: bool, chain: int | None = None) -> None:
     """With `traced`, one chain's steps follow the samples. A chain's number is its line in generations.jsonl."""
     samples = dict(enumerate(run.folder.generations(), start=1))
-    traces = {sample_key(trace): trace["steps"] for trace in run.folder.trace()} if traced else {}
-    entries = {
-        number: traces[sample_key(sample)] for number, sample in samples.items() if traces.get(sample_key(sample))
-    }
+    chains = run.folder.traced() if traced else []
+    entries = {number: steps for number, (_, steps) in enumerate(chains, start=1) if steps}
     shown = _shown(run, samples)
     for number in shown:
         label = f"{number:>{len(str(len(samples)))}}  " if entries else ""

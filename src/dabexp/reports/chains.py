@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from dabexp.experiment.store.folder import sample_key
 from dabexp.reports import plots
 from dabexp.reports.comparison import Entry, Group
 from dabexp.steps import Step, abridged, steps_of
@@ -44,12 +43,10 @@ def _traced(entry: Entry) -> Iterator[tuple[str, list[Step]]]:
     for run in entry.runs:
         if not run.folder.trace_file.exists():
             continue
-        texts = {sample_key(row): row for row in run.folder.generations()}
-        for trace in run.folder.trace():
-            if text := texts.get(sample_key(trace)):
-                steps = steps_of(trace["steps"], text["continuation"])
-                if len(_scores(steps)) > 1:
-                    yield text["prompt"], steps
+        for sample, entries in run.folder.traced():
+            steps = steps_of(entries, sample["continuation"])
+            if len(_scores(steps)) > 1:
+                yield sample["prompt"], steps
 
 
 def _scores(steps: list[Step]) -> list[float]:

@@ -151,6 +151,11 @@ class RunFolder:
     def trace(self, info: Row | None = None) -> list[Row]:
         return self._read_lines(self.trace_file, {"steps"}, info)
 
+    def traced(self) -> list[tuple[Row, list[Row]]]:
+        """Each of `generations`, with its entries in the trace. They are empty if it has none."""
+        steps = {sample_key(trace): trace["steps"] for trace in self.trace()}
+        return [(sample, steps.get(sample_key(sample), [])) for sample in self.generations()]
+
     def scores(self, info: Row | None = None) -> list[Row]:
         return self._samples(self.scores_file, set(), info or self.info())
 
