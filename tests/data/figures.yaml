@@ -22,6 +22,10 @@ docs/results.md:
     - collie | * | drawn_tokens
     - ifeval | * | passes
     - ifeval | * | drawn_tokens
+  - - ifeval_smollm3 | * | passes
+    - ifeval_smollm3 | * | read_sound
+    - ifeval_smollm3 | * | read_usable
+    - ifeval_smollm3 | * | drawn_tokens
   - - sentiment/with a cue | * | read_usable
     - sentiment/no cue | * | read_usable
     - keywords/with a cue | * | read_usable
@@ -47,6 +51,7 @@ docs/results.md:
     - commongen | * | bleu
   figures:
   - requests | Search | read_usable | minus Ask again (steps=4)
+  - ifeval_smollm3 | Search | read_usable | minus Ask again (steps=4)
   - dexperts/500 prompts | Sampling | external_accuracy
   - cold_budget | COLD | usable
   - cold_budget | COLD (steps=2000, alpha=0.5, rate=0.1, noise=[1.0, 0.5, 0.1, 0.05, 0.01], noise_from=[0, 50, 500, 1000, 1500], check_every=None, model_weight=None) | usable
