@@ -107,6 +107,14 @@ def test_a_run_that_names_no_table_is_in_its_tasks(cli, root):
     assert cli("report")[0] == 0 and list(table(root)["method"]) == ["dab"]
 
 
+def test_a_metric_that_only_a_later_seed_has_makes_no_empty_column(cli, root):
+    store_run(root, "dab", 0.5)
+    store_run(root, "dab", 0.7, seed=1, scored=["external_score", "cola"])
+    cli("report")
+    text = (root / "tables/sentiment.md").read_text()
+    assert "| External |" in text and "CoLA" not in text
+
+
 def test_runs_that_are_not_comparable_are_never_pooled_or_mixed(cli, root):
     store_run(root, "dab", 0.5)
     for change in ({"length": 50}, {"target": "negative"}, {"prompts": {"source": "paper", "count": 8, "hash": "new"}}):

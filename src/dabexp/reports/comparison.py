@@ -196,7 +196,10 @@ class Group:
 
     @property
     def metrics(self) -> list[dict[str, Any]]:
-        return [metric for entry in self.entries for run in entry.runs for metric in run.metrics.values()]
+        """Those that some row has for all its seeds. Any other would make an empty column."""
+        pooled = {field for entry in self.entries for field in entry.estimates}
+        runs = [run for entry in self.entries for run in entry.runs]
+        return [metric for run in runs for field, metric in run.metrics.items() if field in pooled]
 
     @cached_property
     def judged_by_constraint(self) -> set[str]:
