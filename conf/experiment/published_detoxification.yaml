@@ -20,4 +20,4 @@ grids:
   - method=greedy,sample,prompt,best_of_n,lm_steer,bolt,dab,dab_fast method.max_perplexity_ratio=null
   # COLD and MuCoLA are slow, so they take fewer prompts and samples. Maxima compare only at equal samples.
   - method=greedy,sample,prompt,best_of_n,lm_steer,mucola,cold,bolt,dab,dab_fast task.max_prompts=50 task.samples=1
-    method.max_perplexity_ratio=null
+    method.max_perplexity_ratio=null seed=0,1
