@@ -22,6 +22,5 @@ grids:
   - method=bolt,dab task.target=negative task.samples=4
   - method=lm_steer method.steer=bundled:sentiment_steer_large task.target=negative task.samples=4
   # These are slow. Each seed adds 15 texts to its row.
-  - method=cold task.samples=1 seed=0,1,2,3
-  - method=cold task.target=negative task.samples=1 seed=0
+  - method=cold task.target=positive,negative task.samples=1 seed=0,1,2,3
   - method=mucola task.target=negative task.samples=1 seed=0,1,2,3
