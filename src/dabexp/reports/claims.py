@@ -15,7 +15,8 @@ from dabexp.reports.significance import standard_row
 HOLDS, IN_PART, UNCONTRADICTED = "Holds", "Holds in part", "Not contradicted"
 UNDECIDED, MIXED, FAILS, UNTESTED = "Cannot be told", "Mixed", "Does not hold", "Not tested"
 MEANINGS = {
-    HOLDS: "DAB is clearly better in every comparison or, where it need only be as good, never has the worse mean.",
+    HOLDS: "Every rival ran in every setting. DAB is clearly better in every comparison or, where it need only be as "
+    "good, never has the worse mean.",
     IN_PART: "DAB is clearly better in some comparisons, and clearly worse in none.",
     UNCONTRADICTED: "DAB need only be as good, and no comparison goes clearly against it.",
     UNDECIDED: "No comparison is clear, either way.",
